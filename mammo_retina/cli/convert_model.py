@@ -31,15 +31,18 @@ def run(args: Namespace) -> int:
         raise InputError(f"{target} must end in .onnx or .keras")
     if args.int8 and target.suffix != ".onnx":
         raise InputError(f"--int8 writes ONNX, so {target} must end in .onnx")
-    if target.resolve() in {path.resolve() for path in (source, *(args.average_with or ()))}:
+    others = [model_file(other, DETECTOR_SNAPSHOT) for other in args.average_with or ()]
+    if target.resolve() in {path.resolve() for path in (source, *others)}:
         raise InputError(f"{target} is the snapshot itself; choose another name")
-    (_convert_unet if holds(source, UNetSettings) else _convert_detector)(source, target, args)
+    if holds(source, UNetSettings):
+        _convert_unet(source, target, args)
+    else:
+        _convert_detector(source, others, target, args)
     print(f"Wrote {target} ({target.stat().st_size / 1e6:.1f} MB)")
     return 0
 
 
-def _convert_detector(source: Path, target: Path, args: Namespace) -> None:
-    others = [model_file(other, DETECTOR_SNAPSHOT) for other in args.average_with or ()]
+def _convert_detector(source: Path, others: Sequence[Path], target: Path, args: Namespace) -> None:
     manifest = read_manifest(source, DetectorSettings)
     if others:
         manifest = _averaged_manifest(manifest, source, others)

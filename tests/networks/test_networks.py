@@ -142,6 +142,13 @@ def test_averaging_refuses_another_network_and_writing_over_a_source(tmp_path, c
     assert list(tmp_path.iterdir()) == [other]
 
 
+def test_averaging_with_bundled_refuses_to_write_over_it(tmp_path, monkeypatch, capsys):
+    bundled = tmp_path / "detector.keras"
+    monkeypatch.setattr("mammo_retina.cli.convert_model.DETECTOR_SNAPSHOT", bundled)
+    assert main(["convert-model", "own.keras", str(bundled), "--average-with", "bundled"]) != 0
+    assert "is the snapshot itself" in capsys.readouterr().err
+
+
 def test_fused_normalisation_trains_as_keras_own_does():
     inputs = tf.random.normal((2, 3, 3, 4), 5, 2, seed=0)
     results = []

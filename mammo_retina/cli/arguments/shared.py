@@ -93,7 +93,7 @@ def add_merging(parser: ArgumentParser) -> None:
         "--tiled", action=BooleanOptionalAction, help="overlapping tiles, or else one pass"
     )
     group.add_argument(
-        "--flip", action=BooleanOptionalAction, help="add a pass upside down; slower, finds more"
+        "--flip", action=BooleanOptionalAction, help="add a pass upside down, at twice the time"
     )
     group.add_argument("--no-rescore", action="store_true", help="plain NMS, without equation 5.1")
     group.add_argument("--nms-threshold", type=fraction, help="IoU above which marks merge")

@@ -45,6 +45,10 @@ CHANGES: dict[str, Change] = {
     "gamma 1.6": in_place(lambda grey: 255 * (grey / 255) ** 1.6),
     "local contrast (CLAHE, limit 2, 8 x 8)": in_place(cv2.createCLAHE(2, (8, 8)).apply),
     "blur (sigma 1.5 px)": in_place(lambda grey: cv2.GaussianBlur(grey, (0, 0), 1.5)),
+    "half the size": lambda grey: (
+        cv2.resize(grey, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA),
+        Transform(0.5, 0.5),
+    ),
     "noise (sigma 5 of 255)": in_place(lambda grey: RANDOM.normal(grey, 5)),
     "three times the size": lambda grey: (
         cv2.resize(grey, None, fx=3, fy=3, interpolation=cv2.INTER_CUBIC),

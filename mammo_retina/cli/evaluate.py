@@ -24,7 +24,7 @@ from mammo_retina.reporting.scores import curves_by, summary, write_scores
 ANY_CLASS = "any"
 # Flags that only running a model can honour.
 MODEL_FLAGS = (
-    *("gpu", "backbone", "config", "image_min_side", "image_max_side", "no_resize"),
+    *("gpu", "backbone", "config", "image_min_side", "image_max_side", "no_resize", "sharpen"),
     *("tiled", "flip", "no_rescore", "nms_threshold"),
 )
 

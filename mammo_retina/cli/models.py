@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mammo_retina.cli.notes import note, some_of, warn
-from mammo_retina.cli.overrides import with_merging, with_sizing
+from mammo_retina.cli.overrides import with_merging, with_preparation
 from mammo_retina.datasets.annotations import AnnotatedImage
 from mammo_retina.inference.pipeline import Pipeline
 from mammo_retina.model_files.bundled import DETECTOR_ONNX
@@ -35,7 +35,7 @@ def open_pipeline(path: Path | None, args: Namespace) -> Pipeline:
     pipeline = Pipeline.load(file)
     if not pipeline.settings.calibration.fitted:
         note(f"{file} was not calibrated on validation data, so its scores only rank the marks")
-    return replace(pipeline, settings=with_sizing(with_merging(pipeline.settings, args), args))
+    return replace(pipeline, settings=with_preparation(with_merging(pipeline.settings, args), args))
 
 
 def choose_device(model: Path, args: Namespace) -> None:

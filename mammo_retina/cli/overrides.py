@@ -23,16 +23,17 @@ def updated(record: Record, **values: Any) -> Record:
     return replace(record, **{name: value for name, value in values.items() if value is not None})
 
 
-def with_sizing(settings: DetectorSettings, args: Namespace) -> DetectorSettings:
+def with_preparation(settings: DetectorSettings, args: Namespace) -> DetectorSettings:
     sides = args.image_min_side or args.image_max_side
     if args.no_resize and sides:
         raise InputError("--no-resize contradicts --image-min-side and --image-max-side")
+    sizing = settings.preparation
     if args.no_resize:
-        return replace(settings, preparation=Preparation(fixed_scale=1))
-    if sides:  # The side that is not given takes keras-retinanet's default.
-        preparation = Preparation(args.image_min_side or 800, args.image_max_side or 1333)
-        return replace(settings, preparation=preparation)
-    return settings
+        sizing = Preparation(fixed_scale=1)
+    elif sides:  # The side that is not given takes keras-retinanet's default.
+        sizing = Preparation(args.image_min_side or 800, args.image_max_side or 1333)
+    sharpen = settings.preparation.sharpen if args.sharpen is None else args.sharpen
+    return replace(settings, preparation=replace(sizing, sharpen=sharpen))
 
 
 def with_architecture(settings: DetectorSettings, args: Namespace) -> DetectorSettings:
@@ -65,7 +66,7 @@ def with_merging(settings: DetectorSettings, args: Namespace) -> DetectorSetting
 
 
 def with_tile_options(plan: Plan, args: Namespace) -> Plan:
-    settings = with_sizing(with_architecture(plan.settings, args), args)
+    settings = with_preparation(with_architecture(plan.settings, args), args)
     if args.tile_size:
         if args.tile_size % 32:
             raise InputError(f"--tile-size {args.tile_size} is not a multiple of 32")

@@ -1,6 +1,7 @@
 """The one preparation that training, `debug`, `evaluate` and `predict` share."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from mammo_retina.errors import InputError
 from mammo_retina.imaging.breast import find_breast
 from mammo_retina.imaging.mammogram import Pixels
+from mammo_retina.imaging.sharpness import sharpened
 from mammo_retina.imaging.transform import Transform
 
 # In standard deviations of the breast. Digital air lies far lower than film's; this evens them.
@@ -25,6 +27,8 @@ class Preparation:
     min_side: int = 800
     max_side: int = 800
     fixed_scale: float | None = None
+    # Give a soft image, such as an enlarged one, the usual amount of fine detail.
+    sharpen: bool = False
 
     def __post_init__(self) -> None:
         if min(self.min_side, self.max_side) < 1:
@@ -45,6 +49,26 @@ class PreparedImage:
 
 
 def prepare(pixels: Pixels, preparation: Preparation) -> PreparedImage:
+    return prepare_each(pixels, [preparation])[preparation]
+
+
+def prepare_each(
+    pixels: Pixels, preparations: Collection[Preparation]
+) -> dict[Preparation, PreparedImage]:
+    """For several models at once. Those of one working size share all but the sharpening."""
+    sizings = {each: replace(each, sharpen=False) for each in preparations}
+    plain = {sizing: _standardised(pixels, sizing) for sizing in set(sizings.values())}
+    return {
+        each: _sharpened(plain[sizing]) if each.sharpen else plain[sizing]
+        for each, sizing in sizings.items()
+    }
+
+
+def _sharpened(plain: PreparedImage) -> PreparedImage:
+    return replace(plain, pixels=sharpened(plain.pixels, plain.air).clip(plain.air, BRIGHTEST))
+
+
+def _standardised(pixels: Pixels, preparation: Preparation) -> PreparedImage:
     """Crop to the breast, put the chest wall on the left, scale, and standardise over tissue."""
     breast = find_breast(pixels)
     x1, y1, x2, y2 = breast.box

@@ -1,15 +1,26 @@
+import json
 import zipfile
 from dataclasses import replace
 
 import pytest
 
 from mammo_retina import Detector, InputError
+from mammo_retina.imaging.preparation import Preparation
 from mammo_retina.model_files.anchor_config import read_anchor_config
 from mammo_retina.model_files.manifest import MANIFEST, describe, read_manifest
 from mammo_retina.model_files.settings import Anchors, DetectorSettings
 from mammo_retina.training.detector.recipe import COMPACT
 
 DEFAULTS = COMPACT.settings.anchors
+
+
+def test_a_model_saved_without_the_sharpening_setting_does_not_sharpen(tmp_path):
+    saved = json.loads(describe(COMPACT.settings, {}).encode())
+    saved["settings"]["preparation"] = {"min_side": 700, "max_side": 900, "fixed_scale": None}
+    with zipfile.ZipFile(tmp_path / "m.keras", "w") as archive:
+        archive.writestr(MANIFEST, json.dumps(saved))
+    settings = read_manifest(tmp_path / "m.keras", DetectorSettings).settings
+    assert settings.preparation == Preparation(700, 900, sharpen=False)
 
 
 def test_a_later_format_asks_for_an_upgrade(tmp_path):

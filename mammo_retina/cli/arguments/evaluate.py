@@ -8,7 +8,7 @@ from mammo_retina.cli.arguments.shared import (
     add_merging,
     add_output_dir,
     add_pictures,
-    add_sizing,
+    add_preparation,
     fraction,
 )
 
@@ -31,7 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_pictures(parser)
     parser.add_argument("--save-path", type=Path, help="for overlays (default: overlays/ there)")
     add_merging(parser)
-    add_sizing(parser)
+    add_preparation(parser)
     add_gpu(parser)
     add_architecture(parser)
     parser.add_argument("--convert-model", action="store_true", help="not needed here")

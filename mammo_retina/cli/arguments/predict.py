@@ -6,7 +6,7 @@ from mammo_retina.cli.arguments.shared import (
     add_merging,
     add_output_dir,
     add_pictures,
-    add_sizing,
+    add_preparation,
     fraction,
 )
 
@@ -25,5 +25,5 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--outline", action="store_true", help="outline and measure each mass")
     parser.add_argument("--outline-model", type=Path, help="with this U-Net (default: bundled)")
     add_merging(parser)
-    add_sizing(parser)
+    add_preparation(parser)
     add_gpu(parser)

@@ -47,12 +47,15 @@ def add_gpu(parser: ArgumentParser) -> None:
     parser.add_argument("--gpu", type=gpu_indices, help="GPU index, or several with commas")
 
 
-def add_sizing(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group("working size, measured on the breast")
+def add_preparation(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("preparation (sizes are measured on the breast)")
     side = number(int, 32, 10_000)
     group.add_argument("--image-min-side", type=side, help="scale the short side to this")
     group.add_argument("--image-max-side", type=side, help="but the long side to at most this")
     group.add_argument("--no-resize", action="store_true", help="keep the file's resolution")
+    group.add_argument(
+        "--sharpen", action=BooleanOptionalAction, help="give soft images the usual fine detail"
+    )
 
 
 def add_architecture(parser: ArgumentParser) -> None:
@@ -64,7 +67,7 @@ def add_plan(parser: ArgumentParser) -> None:
     """What `train` and `debug` need to make the same tiles."""
     parser.add_argument("--preset", choices=["compact", "martins2019"], help="default: compact")
     add_architecture(parser)
-    add_sizing(parser)
+    add_preparation(parser)
     group = parser.add_argument_group("tiles")
     group.add_argument("--tile-size", type=number(int, 64, 4096), help="a multiple of 32")
     group.add_argument(

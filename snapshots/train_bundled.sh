@@ -18,6 +18,6 @@ train fourth --weights third.keras --precision mixed_bfloat16 --augment blur+noi
     --box-weight 0.25 --lr 6e-4 --tile-size 224 --batch-size 16 --epochs 8 --steps 650 --seed 3
 
 mammo-retina convert-model third.keras mean.keras --average-with fourth/best.keras
-train calibrated --weights mean.keras --freeze-backbone --lr 0 --epochs 1 --steps 1
+train calibrated --weights mean.keras --sharpen --freeze-backbone --lr 0 --epochs 1 --steps 1
 mammo-retina convert-model calibrated/best.keras detector.keras
 mammo-retina convert-model detector.keras detector.onnx --int8 "$training"

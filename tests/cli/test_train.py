@@ -107,6 +107,28 @@ def test_keras_retinanets_flags_reach_the_run_or_say_why_not(run, phantom_table,
     assert all(f"note: --{flag} " in printed for flag in idle.split())
 
 
+@pytest.mark.parametrize(
+    ("flags", "sharpen"),
+    [
+        ("", False),
+        ("--sharpen --no-resize", True),
+        ("--weights bundled --image-min-side 500", True),
+        ("--weights bundled --no-sharpen", False),
+    ],
+)
+def test_sharpening_follows_its_flag_or_else_the_first_weights(
+    run, phantom_table, monkeypatch, flags, sharpen
+):
+    def stop(self, started):
+        plans.append(self.plan)
+        raise KeyboardInterrupt
+
+    plans = []
+    monkeypatch.setattr(DetectorTraining, "__call__", stop)
+    run("train csv", phantom_table, flags, status=130)
+    assert plans[0].settings.preparation.sharpen == sharpen
+
+
 def test_a_gpu_that_is_not_there_is_an_error(run, phantom_table):
     assert "needs 100 GPU(s)" in run("train csv", phantom_table, "--gpu 99", status=2)
 

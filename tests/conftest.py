@@ -44,9 +44,10 @@ def phantom_table(tmp_path_factory):
 def overfitted(phantom_table, tmp_path_factory):
     """The folder of a run that has learnt the phantoms by heart, from random weights."""
     folder = tmp_path_factory.mktemp("run")
+    # Smaller masses miss the anchors, and what smaller tiles teach may fail on the whole image.
     command = f"""train csv {phantom_table} --val-annotations {phantom_table}
-        --allow-patient-overlap --no-weights --no-random-transform --image-max-side 320
-        --tile-size 64 --batch-size 8 --epochs 1 --steps 150 --lr 1e-3 --compute-val-loss
-        --tensorboard-freq 50 --snapshot-path {folder}"""
+        --allow-patient-overlap --no-weights --no-random-transform --image-max-side 448
+        --tile-size 128 --batch-size 4 --epochs 1 --steps 300 --lr 1e-3 --compute-val-loss
+        --tensorboard-freq 100 --snapshot-path {folder}"""
     assert main(command.split()) == 0
     return folder

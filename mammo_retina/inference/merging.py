@@ -1,16 +1,19 @@
 """From the boxes of many anchors to one mark for each mass."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mammo_retina.domain.boxes import Boxes, Floats, Indices, intersections, iou
+from mammo_retina.domain.boxes import Boxes, Floats, Indices, areas, intersections, iou
 from mammo_retina.model_files.settings import Merging
 
 # Merging compares pairs, so an untrained network's flood of candidates is cut to the best.
 MAX_CANDIDATES = 3000
-_BAND_SIZE = 48
+# Neighbours are rescored in groups of this many, and this many groups lie side by side.
+_GROUP_SIZE, _GROUPS_ACROSS = 64, 6
 
 
 @dataclass(frozen=True)
@@ -48,15 +51,33 @@ def rescore_by_overlap(candidates: Candidates) -> Floats:
 
     Many anchors agree on a real mass and few on a chance texture. Results can exceed 1.
     """
-    boxes, rescored = candidates.boxes, np.empty(len(candidates.scores))
-    # Most pairs lie far apart, so each narrow band is compared only with what touches it.
-    bands = np.argsort(boxes[:, 1])
-    for start in range(0, len(bands), _BAND_SIZE):
-        rows = bands[start : start + _BAND_SIZE]
-        extent = np.append(boxes[rows, :2].min(axis=0), boxes[rows, 2:].max(axis=0))
-        near = candidates[intersections(extent[None], boxes)[0] > 0]
-        rescored[rows] = (_agreement(candidates[rows], near) * near.scores).sum(axis=1)
+    rescored = np.empty(len(candidates.scores))
+    for label in np.unique(candidates.labels):
+        same = candidates.labels == label
+        rescored[same] = _overlap_sums(candidates.boxes[same], candidates.scores[same])
     return rescored
+
+
+def _overlap_sums(boxes: Boxes, scores: Floats) -> Floats:
+    """Most pairs lie far apart, so each group is compared only with what touches it."""
+    # Single precision, by columns, takes half the time.
+    boxes, scores = np.asfortranarray(boxes, np.float32), scores.astype(np.float32)
+    sums = np.empty(len(scores))
+    for group in _groups_of_neighbours(boxes):
+        extent = np.append(boxes[group, :2].min(axis=0), boxes[group, 2:].max(axis=0))
+        is_near = intersections(extent[None], boxes)[0] > 0
+        near = np.asfortranarray(boxes[is_near])
+        shared = intersections(boxes[group], near)
+        overlaps = shared / (areas(boxes[group])[:, None] + areas(near) - shared)
+        sums[group] = np.einsum("gn,n->g", overlaps, scores[is_near])
+    return sums
+
+
+def _groups_of_neighbours(boxes: Boxes) -> Iterator[Indices]:
+    strips = math.ceil(len(boxes) / (_GROUP_SIZE * _GROUPS_ACROSS))
+    for strip in np.array_split(np.argsort(boxes[:, 1]), strips):
+        from_the_left = strip[np.argsort(boxes[strip, 0])]
+        yield from np.array_split(from_the_left, math.ceil(len(strip) / _GROUP_SIZE))
 
 
 def suppress(candidates: Candidates, scores: Floats, merging: Merging) -> Indices:

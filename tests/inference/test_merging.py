@@ -32,13 +32,13 @@ def test_suppression_keeps_the_best_with_its_neighbours_vote():
 
 
 def test_without_rescoring_the_lone_box_wins():
-    assert merge(THREE, Merging(rescore=False)).scores.tolist() == [0.95, 0.9]
+    assert merge(THREE, Merging(rescore=False)).scores == pytest.approx([0.95, 0.9])
 
 
 def test_classes_neither_support_nor_suppress_each_other():
     mixed = replace(THREE, labels=np.array([0, 1, 0]))
-    assert merge(mixed, Merging()).scores.tolist() == [0.95, 0.9, 0.6]
-    assert merge(mixed, Merging(nms_per_class=False)).scores.tolist() == [0.95, 0.9]
+    assert merge(mixed, Merging()).scores == pytest.approx([0.95, 0.9, 0.6])
+    assert merge(mixed, Merging(nms_per_class=False)).scores == pytest.approx([0.95, 0.9])
 
 
 def box_round_what_is_bright(batch):
@@ -85,12 +85,13 @@ def test_a_mass_that_only_the_flipped_pass_sees_gets_half_its_score():
     prepared = PreparedImage(pixels, Transform(), air=0)
     assert Pipeline(sees_the_top_half, COMPACT.settings)(prepared) == []
     merged = Pipeline(sees_the_top_half, replace(COMPACT.settings, flip=True)).merged(prepared)
-    assert (merged.boxes.tolist(), merged.scores.tolist()) == ([[30, 500, 70, 540]], [0.4])
+    assert merged.boxes.tolist() == [[30, 500, 70, 540]]
+    assert merged.scores == pytest.approx([0.4])
 
 
-def test_rescoring_in_bands_equals_the_sum_over_all_pairs():
+def test_rescoring_in_groups_equals_the_sum_over_all_pairs():
     random = np.random.default_rng(0)
     corners = random.uniform(0, 500, (300, 2))
     boxes = np.hstack([corners, corners + random.uniform(5, 120, (300, 2))])
     many = Candidates(boxes, random.random(300), np.zeros(300, int), np.empty((300, 0)))
-    assert rescore_by_overlap(many) == pytest.approx(iou(boxes, boxes) @ many.scores)
+    assert rescore_by_overlap(many) == pytest.approx(iou(boxes, boxes) @ many.scores, rel=1e-5)

@@ -13,7 +13,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from mammo_retina.imaging.breast import find_breasts
+from mammo_retina.imaging.breast import find_breasts, find_breasts_either_way
 from mammo_retina.imaging.pictures import shrunk
 from mammo_retina.imaging.reading import read_mammogram
 from mammo_retina.imaging.suitability import unsuitable_pixels
@@ -72,10 +72,15 @@ def main():
             film, other = facing_right(paths[index]), facing_right(paths[index - 1])
             for version, (picture, breasts) in versions(film, other, random).items():
                 found = find_breasts(picture)
+                as_positive, as_negative = (
+                    {breast.spread > 0 for breast in find_breasts_either_way(each)}
+                    for each in (picture, 255 - picture)
+                )
                 errors.setdefault(version, Counter()).update(
                     {
-                        "Taken for a negative": int(found[0].spread < 0),
-                        "Negative not turned": int(find_breasts(255 - picture)[0].spread > 0),
+                        "Taken for a negative": int(True not in as_positive),
+                        "Negative not turned": int(False not in as_negative),
+                        "Searched both ways": int(len(as_positive) == 2),
                         "Too few breasts": int(len(found) < breasts),
                         "Too many": int(len(found) > breasts),
                         "Turned away": int(bool(unsuitable_pixels(picture))),

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mammo_retina.imaging.breast import BreastRegion, find_breasts
+from mammo_retina.imaging.breast import BreastRegion, find_breasts_either_way
 from mammo_retina.imaging.formats import Format, format_of
 from mammo_retina.imaging.header import ImageHeader, header_of
 from mammo_retina.imaging.mammogram import Mammogram, Pixels
@@ -28,7 +28,7 @@ class AnalysisInput:
     """Every transform starts from the file's own coordinates, whatever resolution was decoded.
 
     Attributes:
-        breasts: An entry for each breast in the picture.
+        breasts: An entry for each breast in the picture, and two if its polarity is in doubt.
         unsuitable: Why the pixels are no mammogram, or nothing. They are prepared all the same.
         thumbnail: 8-bit grey for an overlay, if that was asked for.
     """
@@ -85,7 +85,7 @@ def _read_reduced(
             continue
         if unsuitable_pixels(pixels):  # Averaging can mislead this check, so redo it at full size.
             return None
-        breasts = find_breasts(Mammogram(pixels, polarity_known=True))
+        breasts = find_breasts_either_way(Mammogram(pixels, polarity_known=True))
         scale = max(_scale(each, breast, factor) for each in preparations for breast in breasts)
         if factor * scale <= 1:
             shrink = source.transform(factor)

@@ -1,5 +1,6 @@
 """Finding each breast among air, labels, tape and borders."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import cv2
@@ -10,7 +11,7 @@ from mammo_retina.domain.boxes import Boxes, PixelBox, clip
 from mammo_retina.imaging.mammogram import Mammogram, Pixels, as_mammogram
 from mammo_retina.imaging.montage import dividing_line
 from mammo_retina.imaging.pictures import shrunk
-from mammo_retina.imaging.polarity import is_negative
+from mammo_retina.imaging.polarity import polarities
 
 Mask = NDArray[np.bool_]
 
@@ -45,7 +46,13 @@ class BreastRegion:
 
 def find_breasts(image: Mammogram | Pixels) -> list[BreastRegion]:
     """Each breast in a picture; there is nearly always one. An image without air is all breast."""
-    return _breasts_in(_survey(as_mammogram(image)), _MOST_DIVISIONS)
+    return _breasts_in(next(_surveys(as_mammogram(image))), _MOST_DIVISIONS)
+
+
+def find_breasts_either_way(image: Mammogram | Pixels) -> list[BreastRegion]:
+    """As `find_breasts`, but a picture that may or may not be a negative gives them as both."""
+    surveys = _surveys(as_mammogram(image))
+    return [breast for survey in surveys for breast in _breasts_in(survey, _MOST_DIVISIONS)]
 
 
 def find_breast(image: Mammogram | Pixels) -> BreastRegion:
@@ -55,7 +62,7 @@ def find_breast(image: Mammogram | Pixels) -> BreastRegion:
 
 def lies_on_air(image: Mammogram | Pixels, boxes: Boxes) -> Mask:
     """For each box, whether nothing in it or near it is brighter than air."""
-    survey = _survey(as_mammogram(image))
+    survey = next(_surveys(as_mammogram(image)))
     near_tissue = cv2.dilate(survey.tissue.view(np.uint8), np.ones((5, 5)))
     left, top, right, bottom = survey.frame
     height, width = near_tissue.shape
@@ -110,11 +117,16 @@ class _Survey:
         )
 
 
-def _survey(image: Mammogram) -> _Survey:
+def _surveys(image: Mammogram) -> Iterator[_Survey]:
+    """One for each polarity that the image may have, the likelier first."""
     pixels, (height, width) = image.pixels, image.pixels.shape
     frame = _inside_blank_borders(pixels, (0, 0, width, height))
-    negative = is_negative(_cut(pixels, frame), stated_positive=image.polarity_known)
-    survey = _Survey(pixels, frame, -1 if negative else 1)
+    for sign in polarities(_cut(pixels, frame), stated_positive=image.polarity_known):
+        yield _without_white_surround(_Survey(pixels, frame, sign))
+
+
+def _without_white_surround(survey: _Survey) -> _Survey:
+    pixels, frame = survey.pixels, survey.frame
     surround = _white_surround(survey.thumbnail, survey.air)
     if surround is None:
         return survey

@@ -1,8 +1,9 @@
 """Whether a picture is a negative, by evidence that a border or a label cannot affect.
 
-A breast on black air is a positive. Otherwise three signs are added up. Each is reversed in a
-negative, and a straight border adds to none. Their weights were chosen on samples of CBIS-DDSM,
-DMID and CDD-CESM; benchmarks/finding_breasts.py counts the errors.
+White air suggests a negative, and the breast itself can overrule that either way. Each of its signs
+is reversed in a negative, and a straight border adds to none. Their weights are those of a logistic
+regression on training images of CBIS-DDSM, DMID and CDD-CESM, so their sum is a logit.
+benchmarks/finding_breasts.py counts the errors.
 """
 
 import cv2
@@ -14,62 +15,91 @@ from mammo_retina.imaging.pictures import shrunk
 _SIDE = 384
 # The share of the grey range, at each end, that counts as black or white.
 _EXTREME = 0.04
-_SLOPE_WEIGHT, _OUTLINE_WEIGHT = 0.3, 0.4
+_WEIGHTS = {"outline": 2.7, "rise": 1.5, "skew": 10, "busy": 5, "ridges": 89, "broad ridges": 41}
 # The curved outline of a whole breast, as `_curved_outline` measures it, and the least of any.
 _WHOLE_OUTLINE, _SOME_OUTLINE = 0.4, 0.12
 # A share of the picture. The core of a dense mass is white too, but smaller.
 _LEAST_AIR = 0.125
-# The evidence needed to invert a picture. Without any air there is only the texture, and a dense
-# breast's can resemble a negative's.
-_WITH_WHITE_AIR, _WITHOUT_WHITE_AIR, _AGAINST_A_HEADER = 0.03, 0.35, 0.4
+# Of the grey range. Fainter detail is only the rounding of a smooth drawing.
+_LEAST_TEXTURE = 0.002
+# As logits. Conclusive evidence overrules the air or a header.
+_SLIGHT, _CONCLUSIVE = 1, 4
+
+POSITIVE, NEGATIVE = 1, -1
 
 
-def is_negative(pixels: Pixels, *, stated_positive: bool = False) -> bool:
-    """A stated polarity is doubted only if white air and the tissue both plainly deny it."""
+def polarities(pixels: Pixels, *, stated_positive: bool = False) -> tuple[int, ...]:
+    """`POSITIVE` or `NEGATIVE` or, where the evidence conflicts, both, with the likelier first.
+
+    A stated polarity is doubted only if the air is white.
+    """
     picture = shrunk(pixels, _SIDE)
     darkest, brightest = np.percentile(picture[::2, ::2], [1, 99]).tolist()
     if brightest <= darkest:
-        return False
+        return (POSITIVE,)
     picture = (picture - darkest) / (brightest - darkest)
     black, white = picture < _EXTREME, picture > 1 - _EXTREME
-    black_outline, white_outline = _curved_outline(black), _curved_outline(white)
-    has_black_air = black_outline > _SOME_OUTLINE and black.mean() > _LEAST_AIR
-    has_white_air = white_outline > _SOME_OUTLINE and white.mean() > _LEAST_AIR
-    if has_black_air and not (has_white_air and white.mean() > black.mean()):
-        return False
+    has_white_air = _is_air(white) and white.mean() > black.mean()
     if stated_positive and not has_white_air:
-        return False
+        return (POSITIVE,)
+    expected = NEGATIVE if has_white_air and not stated_positive else POSITIVE
+    against = -expected * _logit_of_positive(picture, black, white)
+    # Black air is the usual thing. Any other picture needs some evidence in its favour.
+    if against <= (0 if _is_air(black) and not has_white_air else -_SLIGHT) or not against:
+        return (expected,)
+    if against >= _CONCLUSIVE:
+        return (-expected,)
+    return (expected, -expected) if against < _CONCLUSIVE / 2 else (-expected, expected)
+
+
+def _is_air(region: Pixels) -> bool:
+    return bool(region.mean() > _LEAST_AIR and _curved_outline(region) > _SOME_OUTLINE)
+
+
+def _logit_of_positive(picture: Pixels, black: Pixels, white: Pixels) -> float:
     blank = cv2.morphologyEx((black | white).view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5)))
+    # Each pixel's distance from anything blank.
     depth = cv2.distanceTransform(1 - blank, cv2.DIST_L2, 3).clip(max=_SIDE)
-    evidence = (
-        _bright_strands(picture, depth)
-        + _SLOPE_WEIGHT * _rise_from_the_skin(picture, depth)
-        + _OUTLINE_WEIGHT * (black_outline - white_outline)
-    )
-    if stated_positive:
-        return evidence < -_AGAINST_A_HEADER
-    return evidence < -(_WITH_WHITE_AIR if has_white_air else _WITHOUT_WHITE_AIR)
-
-
-def _bright_strands(picture: Pixels, depth: Pixels) -> float:
-    """Vessels and fibres are thin bright lines on smooth, darker fat.
-
-    So fine detail is skewed toward white, and is strongest where the picture is locally bright.
-    `depth` is each pixel's distance from anything blank.
-    """
-    inside = np.zeros(picture.shape, bool)
-    inside[6:-6, 6:-6] = depth[6:-6, 6:-6] > 6
-    if inside.sum() < 500:
-        return 0
-    smooth = cv2.GaussianBlur(picture, (0, 0), 1)
+    signs = {
+        "outline": _curved_outline(black) - _curved_outline(white),
+        "rise": _rise_from_the_skin(picture, depth),
+    }
+    smooth, inside = cv2.GaussianBlur(picture, (0, 0), 1), _inside(depth)
     detail = picture - smooth
+    # The upper quartile, since grey air is inside too.
+    if inside.sum() > 500 and np.percentile(np.abs(detail[inside]), 75) > _LEAST_TEXTURE:
+        signs["skew"], signs["busy"] = _bright_detail(detail, smooth, inside)
+        signs["ridges"] = _ridges(smooth, inside)
+        if (inside := _inside(depth[::2, ::2] / 2)).sum() > 200:
+            coarse = cv2.GaussianBlur(cv2.pyrDown(picture), (0, 0), 1)
+            signs["broad ridges"] = _ridges(coarse, inside)
+    return sum(_WEIGHTS[name] * sign for name, sign in signs.items())
+
+
+def _inside(depth: Pixels) -> Pixels:
+    inside = np.zeros(depth.shape, bool)
+    inside[6:-6, 6:-6] = depth[6:-6, 6:-6] > 6
+    return inside
+
+
+def _bright_detail(detail: Pixels, smooth: Pixels, inside: Pixels) -> tuple[float, float]:
+    """Fine detail is skewed toward white, and is busiest where the picture is locally bright."""
     centred = detail - cv2.blur(detail, (9, 9))
     # Scaled by its neighbourhood, so that a label or a clip counts no more than a faint vessel.
     scaled = centred[inside] / np.sqrt(cv2.blur(centred**2, (15, 15))[inside].clip(0) + 1e-6)
     energy = np.log(cv2.blur(detail**2, (3, 3)).clip(0) + 1e-6)
     busy, bright = ((each - cv2.blur(each, (21, 21)))[inside] for each in (energy, smooth))
     correlation = np.mean(busy * bright) / (busy.std() * bright.std() + 1e-9)
-    return float(np.mean(scaled * scaled * scaled) + correlation)
+    return float(np.mean(scaled * scaled * scaled)), float(correlation)
+
+
+def _ridges(smooth: Pixels, inside: Pixels) -> float:
+    """Vessels and fibres are thin bright lines, so ridges outnumber furrows."""
+    xx, yy, xy = (cv2.Sobel(smooth, -1, *order) for order in ((2, 0), (0, 2), (1, 1)))
+    elongation = cv2.magnitude(xx - yy, 2 * xy)
+    crest = cv2.blur(xx + yy, (15, 15)) - (xx + yy)
+    energy = cv2.blur(crest**2 + elongation**2, (15, 15))
+    return float(np.mean((crest * elongation)[inside] / (energy[inside] + 1e-6)))
 
 
 def _rise_from_the_skin(picture: Pixels, depth: Pixels) -> float:

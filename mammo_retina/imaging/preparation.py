@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mammo_retina.errors import InputError
-from mammo_retina.imaging.breast import BreastRegion, find_breasts
+from mammo_retina.imaging.breast import BreastRegion, find_breasts, find_breasts_either_way
 from mammo_retina.imaging.mammogram import Mammogram, Pixels, as_mammogram
 from mammo_retina.imaging.pictures import resized
 from mammo_retina.imaging.sharpness import sharpened
@@ -47,6 +47,14 @@ class PreparedImage:
     transform: Transform
     air: float
 
+    def scaled(self, factor: float) -> "PreparedImage":
+        if factor == 1:
+            return self
+        height, width = self.pixels.shape
+        columns, rows = (max(1, round(side * factor)) for side in (width, height))
+        transform = self.transform.then(Transform(columns / width, rows / height))
+        return PreparedImage(resized(self.pixels, columns, rows), transform, self.air)
+
 
 def prepare(image: Mammogram | Pixels, preparation: Preparation) -> PreparedImage:
     """One picture of all the tissue, for training. Several breasts stay where they lie in it."""
@@ -65,8 +73,8 @@ def prepare(image: Mammogram | Pixels, preparation: Preparation) -> PreparedImag
 def prepare_breasts(
     image: Mammogram | Pixels, preparations: Collection[Preparation]
 ) -> list[dict[Preparation, PreparedImage]]:
-    """An entry for each breast in the picture. Their crops do not overlap."""
-    return [prepare_breast(breast, preparations) for breast in find_breasts(image)]
+    """An entry for each breast in the picture, and two if its polarity is in doubt."""
+    return [prepare_breast(breast, preparations) for breast in find_breasts_either_way(image)]
 
 
 def prepare_breast(

@@ -7,7 +7,12 @@ import pytest
 from mammo_retina.datasets.annotations import read_annotations
 from mammo_retina.datasets.phantoms import draw_phantom
 from mammo_retina.domain.boxes import areas, as_boxes, clip, intersections
-from mammo_retina.imaging.breast import find_breast, find_breasts, lies_on_air
+from mammo_retina.imaging.breast import (
+    find_breast,
+    find_breasts,
+    find_breasts_either_way,
+    lies_on_air,
+)
 from mammo_retina.imaging.mammogram import Mammogram
 from mammo_retina.imaging.preparation import Preparation, prepare, prepare_breasts
 from mammo_retina.imaging.reading import read_mammogram
@@ -61,6 +66,26 @@ def test_white_in_place_of_the_air_is_no_negative_and_no_tissue(film):
     plain, painted = find_breast(film), find_breast(air_painted_white(film))
     assert painted.spread > 0
     assert painted.mean == pytest.approx(plain.mean, abs=0.3 * plain.spread)
+
+
+def test_a_negative_on_black_air_is_searched_as_a_negative(film):
+    assert find_breasts_either_way(255 - air_painted_white(film))[0].spread < 0
+
+
+def test_a_negative_of_tissue_alone_is_searched_as_a_negative(real_data):
+    for image in read_annotations(real_data / "cbis-ddsm-800/val.csv", check_images=False)[:12]:
+        pixels = read_mammogram(image.path).pixels
+        x1, y1, x2, y2 = find_breast(pixels).box
+        width, height = x2 - x1, y2 - y1
+        inner = pixels[y1 + height // 3 : y2 - height // 3, x1 + width // 4 : x2 - width // 4]
+        assert any(breast.spread < 0 for breast in find_breasts_either_way(255 - inner))
+
+
+def test_a_polarity_in_doubt_is_searched_both_ways():
+    denied = Mammogram(65535 - PHANTOM, polarity_known=True)
+    assert sorted(breast.spread > 0 for breast in find_breasts_either_way(denied)) == [False, True]
+    assert len(prepare_breasts(denied, [Preparation()])) == 2
+    assert len(find_breasts_either_way(PHANTOM)) == len(find_breasts_either_way(~PHANTOM)) == 1
 
 
 def test_a_white_frame_is_not_searched(film):

@@ -58,6 +58,10 @@ _MODIFIER_CODES = {
     MAGNIFIED: ("399163009", "R-102D6"),
     IMPLANT_DISPLACED: ("399209000", "R-102D5"),
 }
+_TEST_OBJECT_WORDS = {
+    *("PHANTOM", "QC", "QA", "ACR", "CDMAM", "AEC", "FLAT", "FIELD", "PHYSICS", "ACCREDITATION"),
+    *("QUALITY", "CONTROL", "DAILY", "WEEKLY", "MONTHLY"),
+}
 # Contact views are enlarged by up to about 1.1, and magnification stands by 1.5 to 2.
 _MAGNIFIED_FROM = 1.3
 # The last tags of the image's description, of the study's and of the patient's.
@@ -269,13 +273,22 @@ def _acquisition(header: Dataset) -> Acquisition:
         procedure=f"{text(header, 'StudyDescription')} {text(header, 'ProtocolName')}".upper(),
         frames=int(first_number(header, "NumberOfFrames") or 1),
         specimen=text(coded_view, "CodeValue") in _SPECIMEN_CODES
-        or _words(header, "ProtocolName")[:1] == ["SPECIMEN"],
+        or _words(header, "ProtocolName")[:1] == ["SPECIMEN"]
+        # A study of a localisation holds the breast's own views too.
+        or ("SPECIMEN" in _words(header, "StudyDescription") and view(header) not in VIEWS),
         quality_control="YES"
-        in _words(header, "QualityControlImage") + _words(header, "QualityControlSubject"),
+        in _words(header, "QualityControlImage") + _words(header, "QualityControlSubject")
+        or _is_named_as_a_test_object(header),
         raw=is_for_processing(header),
         instance_uid=text(header, "SOPInstanceUID"),
         source_uids=tuple(filter(None, (text(s, "ReferencedSOPInstanceUID") for s in sources))),
     )
+
+
+def _is_named_as_a_test_object(header: Dataset) -> bool:
+    """Such as ACR^PHANTOM or DAILY QC. Any one of these words alone could be a pseudonym."""
+    name = f"{text(header, 'PatientName')} {text(header, 'PatientID')}".upper()
+    return len(_TEST_OBJECT_WORDS.intersection(re.findall(r"[A-Z]+", name))) > 1
 
 
 def _words(header: Dataset, keyword: str) -> list[str]:

@@ -21,7 +21,7 @@ from mammo_retina.imaging.header import (
 from mammo_retina.imaging.mammogram import Pixels, one_channel, working_type
 from mammo_retina.imaging.pictures import is_our_picture
 
-_FORMATS = ("PNG", "JPEG", "JPEG2000", "PPM", "BMP")
+_FORMATS = ("PNG", "JPEG", "JPEG2000", "PPM", "BMP", "WEBP", "GIF")
 
 
 def read_raster_header(path: Path) -> ImageHeader:
@@ -63,7 +63,7 @@ def _orientation(image: ImageFile.ImageFile) -> int:
 
 def _pillow_would_rescale(image: ImageFile.ImageFile) -> bool:
     """It cuts 16-bit colour to 8 bits, and stretches a 12-bit PGM one pixel at a time."""
-    deep_colour = image.mode.startswith("RGB") and ";16B" in str(image.tile[0].args)
+    deep_colour = image.mode.startswith("RGB") and any(";16B" in str(t.args) for t in image.tile)
     return deep_colour or image.format == "PPM"
 
 

@@ -39,6 +39,8 @@ _SYNTHESISED = re.compile(
 )
 
 _SAMPLE_SIDE, _BLOCK_SIDE = 256, 8
+# Of the grey range, as the least noise that any image has.
+_ROUNDING = 0.01
 
 
 def unsuitable_images(headers: Mapping[Path, ImageHeader]) -> dict[Path, str]:
@@ -141,7 +143,7 @@ def processed_twins(headers: Mapping[Path, ImageHeader]) -> dict[Path, list[Path
 
 
 def unsuitable_pixels(pixels: Pixels) -> str:
-    """What the pixels alone show: a blank image, with or without noise and a label, or a mask."""
+    """What the pixels alone show: a blank image, perhaps noisy, shaded or labelled, or a mask."""
     rows, columns = (np.linspace(0, side - 1, _SAMPLE_SIDE).astype(int) for side in pixels.shape)
     sample = pixels[np.ix_(rows, columns)].astype(np.float32)
     # Thin strokes, bright or dark, are lettering.
@@ -151,14 +153,24 @@ def unsuitable_pixels(pixels: Pixels) -> str:
     blocks = cv2.resize(
         unlabelled, (_SAMPLE_SIDE // _BLOCK_SIDE,) * 2, interpolation=cv2.INTER_AREA
     )
-    darkest, brightest = np.percentile(blocks, [2, 98])
+    darkest, brightest = np.percentile(_without_slope(blocks), [2, 98])
     # In noise, regions differ less than neighbouring pixels do. In a breast they differ far more.
-    if brightest - darkest <= 1.5 * np.median(np.abs(np.diff(sample))):
+    noise = max(np.median(np.abs(np.diff(sample))), _ROUNDING * np.ptp(blocks))
+    if brightest - darkest <= 1.5 * noise:
         return "it is blank"
     _, counts = np.unique(sample, return_counts=True)
     if np.sort(counts)[-2:].sum() > 0.985 * sample.size:
         return "it has only two grey levels, like a mask or a page of text"
     return ""
+
+
+def _without_slope(picture: Pixels) -> Pixels:
+    """An exposure without a breast is brighter toward one side."""
+    rows, columns = np.indices(picture.shape).reshape(2, -1)
+    plane = np.column_stack([rows, columns, np.ones(picture.size)])
+    sloping = picture.ravel() - plane @ np.linalg.lstsq(plane, picture.ravel())[0]
+    # A label would tilt the plane of an image that has no slope.
+    return min(picture.ravel(), sloping, key=lambda v: np.ptp(np.percentile(v, [2, 98])))
 
 
 def _other_body_part(made: Acquisition, view: str) -> str:

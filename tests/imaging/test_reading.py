@@ -184,6 +184,20 @@ def test_an_image_cut_short_is_an_error_and_not_passed_over(tmp_path, name, kept
     assert "\n" not in str(caught.value)
 
 
+@pytest.mark.parametrize("name", ["a.webp", "a.gif"])
+def test_pictures_from_the_web_are_read(tmp_path, name):
+    grey = np.arange(240, dtype=np.uint8).reshape(20, 12)
+    Image.fromarray(grey).save(tmp_path / name, lossless=True)
+    assert_array_equal(read_mammogram(tmp_path / name).pixels, grey)
+
+
+def test_an_image_in_a_format_that_is_not_read_is_not_passed_over(tmp_path):
+    (tmp_path / "a.HEIC").write_bytes(b"\0\0\0\x18ftypheic")
+    with pytest.raises(InputError, match="format that is not read") as raised:
+        read_header(tmp_path / "a.HEIC")
+    assert not isinstance(raised.value, NotAnImageError)
+
+
 def test_a_missing_file_is_an_error_and_not_passed_over(tmp_path):
     with pytest.raises(InputError, match="gone cannot be read: No such file") as caught:
         read_mammogram(tmp_path / "gone")

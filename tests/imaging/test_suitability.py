@@ -57,6 +57,8 @@ def reasons(*paths):
         typed("TOMO_2D", "LEFT"),
         typed("TOMO", "INSIGHT_2D"),
         typed("TOMO_PROJ", "GENERATED_2D"),
+        {"PatientName": "Field^Ann"},
+        {"StudyDescription": "Wire localisation and specimen"},
     ],
     ids=str,
 )
@@ -77,6 +79,9 @@ def test_odd_exports_and_synthesised_views_get_in(write, tags):
         ({"ViewCodeSequence": [item(CodeValue="G-8310")]}, "specimen"),
         ({"ViewPosition": "SPECIMEN"}, "specimen"),
         ({"QualityControlImage": "YES"}, "quality-control"),
+        ({"PatientName": "ACR^Phantom"}, "quality-control"),
+        ({"PatientID": "daily_qc_2"}, "quality-control"),
+        ({**BARE, "StudyDescription": "Breast specimen"}, "specimen"),
         ({"SeriesDescription": "Flat field"}, "quality-control"),
         (typed("STEREO_PLUS"), "biopsy"),
         (typed("POST_CONTRAST", "SUBTRACTION"), "subtraction"),
@@ -135,6 +140,13 @@ def test_a_blank_image_is_unsuitable(noise, label):
     pixels = np.random.default_rng(0).normal(500, noise, (900, 700)).astype(np.uint16)
     text = cv2.putText(np.zeros(pixels.shape, np.uint8), label, (20, 90), 0, 2, 255, 5)
     assert unsuitable_pixels(pixels + 10 * text.astype(np.uint16))
+
+
+@pytest.mark.parametrize("noise", [0, 10])
+def test_an_exposure_that_only_darkens_to_one_side_is_blank(noise):
+    y, x = np.mgrid[:900, :700]
+    pixels = np.random.default_rng(0).normal(500 + 3 * x + y, noise).astype(np.uint16)
+    assert unsuitable_pixels(pixels) == "it is blank"
 
 
 def test_a_mask_is_unsuitable():

@@ -4,7 +4,7 @@ import logging
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
@@ -146,15 +146,19 @@ def annotated_images(
         if header and check_images and not image.damaged and (image.lesions or image.ignored):
             boxed.append((image, header))
     if check_images:
-        problems += [*misplaced_boxes(table.path, boxed), *_mended(images)]
+        problems += [*misplaced_boxes(boxed), *_mended(images)]
     else:
         problems += _notes(images, PathResolver(table.path))
+    problems += () if classes else _lookalike_classes(images)
     raise_row_errors(table.path, problems)
     if not images:
         raise InputError(f"{table.path} holds no rows")
     contradictions.report(table.path)
-    for doubt in _doubts(table, images):
-        log.warning(f"{table.path}: {doubt}")
+    if table.overlong_lines:
+        log.warning(
+            f"{table.path}: cells after the eighth, as on line {table.overlong_lines[0]}, "
+            "are left out; add a header to keep them"
+        )
     if placed := studies_of_strays(damaged, images):
         images = [replace(i, identity=placed.get(i.path, i.identity)) for i in images]
     images = with_findings_of_other_views(images)
@@ -277,7 +281,7 @@ def _image(file: Path, rows: Sequence[_ParsedRow], identity: ImageIdentity) -> A
     has_box = any(row.lesion for row in rows)
     return AnnotatedImage(
         file,
-        tuple(row.lesion for row in rows if row.lesion and not row.ignore),
+        tuple(_without_repeats([row.lesion for row in rows if row.lesion and not row.ignore])),
         identity,
         next((row.density for row in rows if row.density), None),
         rows[0].row.line,
@@ -288,6 +292,16 @@ def _image(file: Path, rows: Sequence[_ParsedRow], identity: ImageIdentity) -> A
         unboxed_finding=not (has_box or label_only) and any(row.names_finding for row in rows),
         damaged=any(row.damaged_file for row in rows),
     )
+
+
+def _without_repeats(lesions: Sequence[Lesion]) -> Iterable[Lesion]:
+    """A mark hits one lesion, so a second in the same box could only be missed. Cancer wins."""
+    kept: dict[tuple[Box, str], Lesion] = {}
+    for lesion in lesions:
+        key = lesion.box, lesion.class_name
+        if key not in kept or (lesion.malignant and not kept[key].malignant):
+            kept[key] = lesion
+    return kept.values()
 
 
 def _is_suspicious(image: AnnotatedImage) -> bool:
@@ -354,27 +368,12 @@ def _notes(images: Sequence[AnnotatedImage], resolve: PathResolver) -> Problems:
     return [(lines[note], f"'{note}' {cause}") for note in notes]
 
 
-def _doubts(table: Table, images: Sequence[AnnotatedImage]) -> Iterator[str]:
-    """Warnings about what is allowed, but is usually a mistake."""
-    if table.overlong_lines:
-        yield (
-            f"cells after the eighth, as on line {table.overlong_lines[0]}, are left out; "
-            "add a header to keep them"
-        )
-    boxes: dict[tuple[int, Box, str], int] = {}
-    repeats = [
-        lesion.line
-        for image in images
-        for lesion in image.lesions
-        if boxes.setdefault((image.line, lesion.box, lesion.class_name), lesion.line) != lesion.line
-    ]
-    if repeats:
-        yield (
-            f"line {min(repeats)} repeats an earlier box ({len(repeats)} such in all); "
-            "each counts as a lesion of its own"
-        )
+def _lookalike_classes(images: Sequence[AnnotatedImage]) -> Iterator[tuple[int, str]]:
+    """A slip such as `mass.` would make a second class, which no mark could hit."""
     spellings: dict[str, str] = {}
-    for name in dict.fromkeys(name for _, _, name in boxes):
+    last_lines = {lesion.class_name: lesion.line for image in images for lesion in image.lesions}
+    for name, line in last_lines.items():
         letters = "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name)))
         if spellings.setdefault(letters, name) != name:
-            yield f"{spellings[letters]!r} and {name!r} count as two classes"
+            advice = "spell them alike or, if they are two, list both in a classes file"
+            yield line, f"the classes {spellings[letters]!r} and {name!r} look alike; {advice}"

@@ -1,52 +1,45 @@
-"""Finding the boxes of a table that plainly do not fit their images."""
+"""Finding the boxes of a table that do not fit their images, or that may be for a turned view."""
 
-import logging
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from mammo_retina.datasets.cells import stated_size
-from mammo_retina.domain.annotation import AnnotatedImage
+from mammo_retina.domain.annotation import AnnotatedImage, Lesion
+from mammo_retina.domain.boxes import Boxes
 from mammo_retina.errors import InputError
 from mammo_retina.imaging.breast import lies_on_air
+from mammo_retina.imaging.orientation import Size, unturned_boxes
 from mammo_retina.imaging.reading import ImageHeader, read_mammogram
 from mammo_retina.prefetch import prefetch, usable_cores
 from mammo_retina.progress import with_progress
 
-log = logging.getLogger(__name__)
-
-# Boxes from a mirrored or resized copy are wrong throughout a table, so a sample shows them.
-SAMPLE_IMAGES, SAMPLE_PIXELS = 100, 200_000_000
 ASPECT_TOLERANCE = 0.02
 ON_AIR = "lies on air, beside the breast; was it drawn on a mirrored, turned or resized copy?"
+# The column, and the value in it, by which a row says that its box is for the stored pixels.
+DRAWN_ON, STORED = "drawn_on", "stored"
 
 Boxed = Sequence[tuple[AnnotatedImage, ImageHeader]]
+# A line of the table, and what is wrong with it.
+Problem = tuple[int, str]
 
 
-def misplaced_boxes(table: Path, boxed: Boxed) -> list[tuple[int, str]]:
-    """The line and cause of each box outside its image or, if a sample has any, on air."""
-    if turned := [image for image, header in boxed if header.orientation != 1]:
-        log.warning(
-            f"{table}: {len(turned):,} image(s), such as {turned[0].path.name}, have an EXIF "
-            "orientation, and a table's boxes are in the stored pixels. To turn back boxes that "
-            "were drawn in a viewer, use `import coco --drawn-on shown`"
-        )
-    if misfits := [problem for image, header in boxed for problem in _misfits(image, header)]:
-        return misfits
-    sample = _sample(boxed)
-    on_air = _on_air(sample)
-    return _on_air(boxed) if on_air and len(sample) < len(boxed) else on_air
+def misplaced_boxes(boxed: Boxed) -> list[Problem]:
+    """Headers are checked first, since the rest decodes every image that has a box."""
+    misfits = [problem for image, header in boxed for problem in _misfits(image, header)]
+    return misfits or _on_air(boxed) or _perhaps_turned(boxed)
 
 
-def same_shape(first: tuple[int, int], second: tuple[int, int]) -> bool:
+def same_shape(first: Size, second: Size) -> bool:
     """Whether one size could be the other, scaled alike on both axes."""
     return abs(first[0] * second[1] / (first[1] * second[0]) - 1) <= ASPECT_TOLERANCE
 
 
-def _misfits(image: AnnotatedImage, header: ImageHeader) -> Iterator[tuple[int, str]]:
+def _misfits(image: AnnotatedImage, header: ImageHeader) -> Iterator[Problem]:
     name, width, height = image.columns["path"], header.width, header.height
     for lesion in (*image.lesions, *image.ignored):
         x1, y1, x2, y2 = lesion.box
-        if x1 >= width or y1 >= height or x2 <= 0 or y2 <= 0:
+        if header.orientation != 1 and lesion.columns.get(DRAWN_ON, "").lower() not in ("", STORED):
+            yield lesion.line, f"{DRAWN_ON} can only be {STORED}. {_if_turned(name)}"
+        elif x1 >= width or y1 >= height or x2 <= 0 or y2 <= 0:
             yield lesion.line, f"the box lies outside {name}, which is {width} x {height} px"
         elif (size := stated_size(lesion.columns, lesion.box)) and not same_shape(
             size, (width, height)
@@ -58,22 +51,54 @@ def _misfits(image: AnnotatedImage, header: ImageHeader) -> Iterator[tuple[int, 
             yield lesion.line, cause
 
 
-def _sample(boxed: Boxed) -> Boxed:
-    largest = max((header.width * header.height for _, header in boxed), default=1)
-    count = min(len(boxed), SAMPLE_IMAGES, SAMPLE_PIXELS // largest)
-    return [boxed[number * len(boxed) // count] for number in range(count)]
-
-
-def _on_air(boxed: Boxed) -> list[tuple[int, str]]:
+def _on_air(boxed: Boxed) -> list[Problem]:
     images = [image for image, _ in boxed if image.lesions]
-    lines = prefetch(_lines_on_air, images, min(usable_cores(), 4))
-    checked = with_progress(lines, "checking boxes", len(images))
-    return [(line, f"the box {ON_AIR}") for of_image in checked for line in of_image]
+    answers = prefetch(lambda i: _off_the_breast(i, i.boxes), images, min(usable_cores(), 4))
+    checked = with_progress(answers, "checking boxes", len(images))
+    return [
+        (lesion.line, f"the box {ON_AIR}")
+        for answer, image in zip(checked, images, strict=True)
+        for lesion, is_off in zip(image.lesions, answer, strict=True)
+        if is_off
+    ]
 
 
-def _lines_on_air(image: AnnotatedImage) -> list[int]:
+def _perhaps_turned(boxed: Boxed) -> list[Problem]:
+    """Boxes that fit the stored pixels, but would also fit the view that EXIF turns them to.
+
+    One tool drew the table, so a single box that cannot be for the turned view settles it.
+    """
+    doubtful = [
+        (image, header)
+        for image, header in boxed
+        if header.orientation != 1 and not all(map(_is_for_stored_pixels, image.lesions))
+    ]
+    for image, header in doubtful:
+        as_shown = unturned_boxes(image.boxes, (header.width, header.height), header.orientation)
+        if any(_off_the_breast(image, as_shown)):
+            return []
+    return [
+        (
+            image.line,
+            f"viewers turn this image by its EXIF orientation, and the box fits either way. If it "
+            f"is for the stored pixels, add a column {DRAWN_ON} that says {STORED}. "
+            + _if_turned(image.columns["path"]),
+        )
+        for image, _ in doubtful
+    ]
+
+
+def _if_turned(name: str) -> str:
+    return f"If the box was drawn on the turned view, save {name} upright, as a viewer shows it"
+
+
+def _is_for_stored_pixels(lesion: Lesion) -> bool:
+    """Only the review page writes `image_digest`, and it never turns an image."""
+    return bool(lesion.columns.get(DRAWN_ON) or lesion.columns.get("image_digest"))
+
+
+def _off_the_breast(image: AnnotatedImage, boxes: Boxes) -> list[bool]:
     try:
-        on_air = lies_on_air(read_mammogram(image.path), image.boxes)
+        return list(lies_on_air(read_mammogram(image.path), boxes))
     except InputError:  # Whoever uses the pixels reports it.
-        return []
-    return [lesion.line for lesion, wrong in zip(image.lesions, on_air, strict=True) if wrong]
+        return [False] * len(boxes)

@@ -56,7 +56,6 @@ log = logging.getLogger(__name__)
 
 # The record's name in a folder whose `run.json` is that of the run being scored.
 SECOND_RUN_RECORD = "run-evaluate.json"
-IMAGES_CHECKED_WITHOUT_A_MODEL = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -156,17 +155,19 @@ def _read_truth(options: EvaluateOptions) -> list[AnnotatedImage]:
     if all(image.label_only and image.cancer is None for image in images):
         raise InputError(f"{options.annotations} has no boxes, and no image with a cancer label")
     if not _runs_a_model(options):
-        _check_some_boxes(Path("the pooled tables") if options.add else options.annotations, images)
+        _check_boxes_at_hand(
+            Path("the pooled tables") if options.add else options.annotations, images
+        )
     return images
 
 
-def _check_some_boxes(table: Path, images: Sequence[AnnotatedImage]) -> None:
+def _check_boxes_at_hand(table: Path, images: Sequence[AnnotatedImage]) -> None:
     """Saved results need no images, but those that are at hand can show that boxes do not fit."""
-    boxed, sample = [image for image in images if image.lesions], []
-    for image in boxed[:: 1 + len(boxed) // IMAGES_CHECKED_WITHOUT_A_MODEL]:
+    at_hand = []
+    for image in (image for image in images if image.lesions and image.path.exists()):
         with suppress(InputError):
-            sample.append((image, read_header(image.path)))
-    raise_row_errors(table, misplaced_boxes(table, sample))
+            at_hand.append((image, read_header(image.path)))
+    raise_row_errors(table, misplaced_boxes(at_hand))
 
 
 def _open_sources(options: EvaluateOptions, images: Sequence[AnnotatedImage]) -> list[MarkSource]:

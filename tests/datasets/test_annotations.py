@@ -146,16 +146,17 @@ def test_a_doubtful_table_is_refused_without_its_images(read, text, cause):
         read(text, check_images=False)
 
 
-@pytest.mark.parametrize(
-    ("row", "doubt"),
-    [
-        ("images/a.png,10,20,30.5,40,mass", "line 4 repeats an earlier box"),
-        ("images/a.png,1,2,3,4,mass.", "'mass' and 'mass.' count as two classes"),
-    ],
-)
-def test_a_likely_slip_is_kept_with_a_warning(read, caplog, row, doubt):
-    assert len(read(BODY + row)[0].lesions) == 3
-    assert doubt in caplog.text
+def test_a_repeated_box_is_one_lesion_and_keeps_its_cancer(read):
+    rows = [f"images/a.png,10,20,30,40,mass,{pathology}\n" for pathology in ("B", "M", "")]
+    [image] = read("path,x1,y1,x2,y2,class_name,pathology\n" + "".join(rows))
+    assert [lesion.malignant for lesion in image.lesions] == [True]
+
+
+def test_classes_that_look_alike_are_two_only_if_a_classes_file_says_so(read):
+    text = BODY + "images/a.png,1,2,3,4,mass."
+    with pytest.raises(InputError, match=r"line 4: the classes 'mass' and 'mass\.' look alike"):
+        read(text)
+    assert len(read(text, classes=["mass", "mass."])[0].lesions) == 3
 
 
 def test_a_ninth_column_without_a_header_is_not_dropped_in_silence(read, caplog):

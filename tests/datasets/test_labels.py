@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 
 from mammo_retina.datasets.annotations import read_annotations, read_image_table
 from mammo_retina.datasets.phantoms import draw_phantom
@@ -140,6 +140,29 @@ def test_a_box_on_air_is_refused(tmp_path, write):
     table = write("a.png,{},{},{},{},mass\na.png,570,20,630,80,mass".format(*box))
     with pytest.raises(InputError, match="1 row cannot be used\n  line 2: the box lies on air"):
         read_annotations(table)
+
+
+def test_a_lone_box_on_air_is_found_in_a_long_table(tmp_path, write):
+    pixels, _ = draw_phantom(np.random.default_rng(0), "L", "CC", density=2, birads=None)
+    for number in range(120):
+        Image.fromarray(pixels[::8, ::8]).save(tmp_path / f"{number}.png")
+    rows = [f"{number}.png,20,50,30,60,mass" for number in range(119)]
+    with pytest.raises(InputError, match="1 row cannot be used\n  line 120: the box lies on air"):
+        read_annotations(write("\n".join([*rows, "119.png,72,2,79,10,mass"])))
+
+
+def test_a_box_on_an_image_that_exif_turns_needs_evidence_or_a_word(tmp_path, write):
+    pixels, _ = draw_phantom(np.random.default_rng(0), "L", "CC", density=2, birads=None)
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 3
+    Image.fromarray(pixels[::2, ::2]).save(tmp_path / "a.png", exif=exif)
+    either_way, at_the_chest = "a.png,140,200,180,240,mass", "a.png,5,200,40,240,mass"
+    with pytest.raises(InputError, match="line 1: viewers turn this image"):
+        read_annotations(write(either_way))
+    with pytest.raises(InputError, match="line 2: drawn_on can only be stored"):
+        read_annotations(write(f"{BOXES},drawn_on\n{either_way},shown"))
+    for text in (f"{BOXES},drawn_on\n{either_way},Stored", f"{either_way}\n{at_the_chest}"):
+        assert read_annotations(write(text))[0].lesions[0].box == (140, 200, 180, 240)
 
 
 def test_boxes_for_a_picture_of_another_aspect_ratio_are_refused(tmp_path, write):

@@ -21,12 +21,12 @@ from mammo_retina.datasets.cells import (
 )
 from mammo_retina.datasets.importers.files import FileIndex
 from mammo_retina.datasets.importers.job import MASS, Job, names_no_finding
-from mammo_retina.datasets.importers.masks import Size
 from mammo_retina.datasets.importers.pacs_export import Export, Instance
 from mammo_retina.datasets.importers.records import Action, SourceLesion
 from mammo_retina.datasets.table import Cell, PathResolver, Row, Table, read_table, relative_path
 from mammo_retina.domain.identity import ImageIdentity
 from mammo_retina.errors import InputError, raise_row_errors
+from mammo_retina.imaging.orientation import Size
 
 _UID_HEADING = re.compile(r"(sop|image)?[\W_]*(instance)?[\W_]*uid")
 _SIZE_COLUMNS = ("width", "height", "image_width", "image_height")

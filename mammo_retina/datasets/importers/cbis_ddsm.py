@@ -14,13 +14,15 @@ from mammo_retina.datasets.importers.files import (
     images_by,
     read_headed_table,
 )
+from mammo_retina.datasets.importers.frames import UNKNOWN_SIZE
 from mammo_retina.datasets.importers.job import MASS, Job
-from mammo_retina.datasets.importers.masks import LesionMask, Size
+from mammo_retina.datasets.importers.masks import LesionMask
 from mammo_retina.datasets.importers.records import Action, ImportedImage, SkipError, SourceLesion
 from mammo_retina.datasets.misplaced_boxes import same_shape
 from mammo_retina.datasets.table import Cell, Row, column_name
 from mammo_retina.domain.identity import side_in
 from mammo_retina.errors import InputError
+from mammo_retina.imaging.orientation import Size
 from mammo_retina.imaging.reading import read_mammogram, read_size
 
 PUBLISHED = {"images": 1592, "patients": 892, "mass boxes": 1696}
@@ -166,7 +168,7 @@ def _mask(job: Job, abnormality: Abnormality, files: Sequence[Path], size: Size)
         raise SkipError(f"the image is left out, since the mask {subject} is not in the download")
 
     height, width = binary.shape
-    if (width, height) != size:
+    if size not in ((width, height), UNKNOWN_SIZE):
         sizes = f"{width} x {height} px, and the image {size[0]} x {size[1]} px"
         if not same_shape((width, height), size):
             raise InputError(f"the mask {file} cannot be scaled to fit: it is {sizes}")

@@ -15,14 +15,16 @@ import numpy as np
 
 from mammo_retina.datasets.cells import ANGLES, is_turned, parse_birads, parse_density, yes_or_no
 from mammo_retina.datasets.importers.files import FileIndex
+from mammo_retina.datasets.importers.frames import UNKNOWN_SIZE
 from mammo_retina.datasets.importers.job import Job, names_no_finding
-from mammo_retina.datasets.importers.masks import LesionMask, Size
+from mammo_retina.datasets.importers.masks import LesionMask
 from mammo_retina.datasets.importers.records import Action, ImportedImage, SkipError, SourceLesion
 from mammo_retina.datasets.table import Cell, column_name
 from mammo_retina.domain.boxes import Box
 from mammo_retina.domain.identity import side_in
 from mammo_retina.errors import InputError
 from mammo_retina.imaging.header import MAX_PIXELS
+from mammo_retina.imaging.orientation import Size
 
 Id = int | str
 Text = str | int | float | None
@@ -193,7 +195,7 @@ def _unplaceable_angle(case: _Case) -> str:
 
 
 def _lesion(kind: str, annotation: _Annotation, size: Size) -> SourceLesion:
-    mask = _mask(annotation, size)
+    mask = _mask(annotation, size) if size != UNKNOWN_SIZE else None
     box = mask.box if mask else None
     degrees = _text(annotation.attributes.get("rotation"))
     if annotation.bbox and not (mask and is_turned(degrees)):

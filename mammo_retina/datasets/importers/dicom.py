@@ -66,7 +66,6 @@ def read(
     images = job.import_each(
         {instance.name: instance for instance in chosen},
         lambda _, i: _image(job, i, identities[i], boxed.get(i, []), joined.rows.get(i, [])),
-        keep_damaged=True,
     )
     if unlabelled_as_normal and (boxes or not sheet):
         listed = {instance.path for instance in boxed}

@@ -12,13 +12,14 @@ from mammo_retina.datasets.annotations import LOWEST_SUSPICIOUS_BIRADS
 from mammo_retina.datasets.cells import parse_birads, parse_density
 from mammo_retina.datasets.importers import masks
 from mammo_retina.datasets.importers.files import images_by, read_headed_table
+from mammo_retina.datasets.importers.frames import UNKNOWN_SIZE
 from mammo_retina.datasets.importers.job import MASS, Job
-from mammo_retina.datasets.importers.masks import Size
 from mammo_retina.datasets.importers.records import ImportedImage, SkipError, SourceLesion
 from mammo_retina.datasets.table import Cell, Row
 from mammo_retina.domain.boxes import Floats
 from mammo_retina.domain.identity import side_in
 from mammo_retina.errors import InputError
+from mammo_retina.imaging.orientation import Size
 
 PUBLISHED = {"images": 410, "images with a box": 107, "mass boxes": 116}
 
@@ -101,6 +102,6 @@ def _lesion(job: Job, label: str, points: Floats, size: Size, birads: int | None
     x2, y2 = (np.floor(points.max(axis=0)) + 1).tolist()
     # Calcifications come in thousands, most of them single points.
     outlined = job.wants(kind) and kind != "calcification" and len(points) > 2
-    mask = masks.filled([points], size) if outlined else None
+    mask = masks.filled([points], size) if outlined and size != UNKNOWN_SIZE else None
     suspicious = label == "cluster" or kind in ("asymmetry", "distortion")
     return SourceLesion(kind, (x1, y1, x2, y2), {"birads": birads}, mask, suspicious=suspicious)

@@ -10,8 +10,7 @@ from typing import TypeVar
 
 from mammo_retina.datasets.cells import FRACTIONS, is_in_fractions, parse_pathology
 from mammo_retina.datasets.importers.files import find_file
-from mammo_retina.datasets.importers.frames import DrawnOn, Frame, find_frame
-from mammo_retina.datasets.importers.masks import Size
+from mammo_retina.datasets.importers.frames import UNKNOWN_SIZE, DrawnOn, Frame, find_frame
 from mammo_retina.datasets.importers.records import (
     Action,
     ImportedImage,
@@ -25,6 +24,7 @@ from mammo_retina.domain.annotation import has_cancer
 from mammo_retina.domain.boxes import Box, as_boxes
 from mammo_retina.errors import InputError
 from mammo_retina.imaging.breast import lies_on_air
+from mammo_retina.imaging.orientation import Size
 from mammo_retina.imaging.reading import (
     NotAnImageError,
     UnsuitableError,
@@ -102,7 +102,12 @@ class Job:
 
     def frame(self, image: Path, stated: Size | None = None) -> Frame:
         """`stated` is the size at which the source says that its boxes were drawn."""
-        return find_frame(read_header(image), stated, self.drawn_on, self.stretched)
+        try:
+            return find_frame(read_header(image), stated, self.drawn_on, self.stretched)
+        except (NotAnImageError, UnsuitableError):
+            raise
+        except InputError as error:
+            return Frame(stated or UNKNOWN_SIZE, stated or UNKNOWN_SIZE, damage=str(error))
 
     def each(
         self, cases: Mapping[str, Case], work: Callable[[str, Case], Result], doing: str
@@ -125,24 +130,21 @@ class Job:
         return [result for result in results if result is not None]
 
     def import_each(
-        self,
-        cases: Mapping[str, Case],
-        read: Callable[[str, Case], ImportedImage],
-        *,
-        keep_damaged: bool = False,
+        self, cases: Mapping[str, Case], read: Callable[[str, Case], ImportedImage]
     ) -> list[ImportedImage]:
-        return self.each(
-            cases, lambda name, case: self._finish(read(name, case), keep_damaged), "importing"
-        )
+        """An image whose file is damaged stays in, so that it is later counted as failed."""
+        return self.each(cases, lambda name, case: self._finish(read(name, case)), "importing")
 
-    def _finish(self, image: ImportedImage, keep_damaged: bool) -> ImportedImage:
+    def _finish(self, image: ImportedImage) -> ImportedImage:
         """Keep the lesions that were asked for, place their boxes and save their masks."""
+        if image.frame.damage:
+            image = self._damaged(image, image.frame.damage)
         asked = [x for x in image.lesions if x.ignore or self.wants(x.class_name)]
         others = [x for x in image.lesions if not (x.ignore or self.wants(x.class_name))]
         kept = self._placed(image, asked, [x for x in others if x.suspicious and x.box])
         boxes = [x.box for x in kept if x.box and not x.ignore]
         if (boxes or self.check_pixels) and not image.damaged:
-            image = self._with_pixels_checked(image, boxes, keep_damaged)
+            image = self._with_pixels_checked(image, boxes)
         if other_kinds := ", ".join(sorted({lesion.class_name for lesion in others})):
             self.log.add(Action.SKIPPED, image.name, f"findings not asked for: {other_kinds}")
         pathologies = (str(lesion.columns.get("pathology") or "") for lesion in image.lesions)
@@ -190,23 +192,24 @@ class Job:
             self.log.add(Action.REPAIRED, image.name, f"clipped {described} to the image")
         return box
 
-    def _with_pixels_checked(
-        self, image: ImportedImage, boxes: Sequence[Box], keep_damaged: bool
-    ) -> ImportedImage:
+    def _damaged(self, image: ImportedImage, cause: str) -> ImportedImage:
+        self.log.add(Action.FAILED, image.name, cause)
+        return replace(image, damaged=True)
+
+    def _with_pixels_checked(self, image: ImportedImage, boxes: Sequence[Box]) -> ImportedImage:
         try:
             mammogram = read_mammogram(image.path)
+        except UnsuitableError:
+            raise
         except InputError as error:
-            if isinstance(error, UnsuitableError) or not keep_damaged:
-                raise
-            self.log.add(Action.FAILED, image.name, str(error))
-            return replace(image, damaged=True)
+            return self._damaged(image, str(error))
         on_air = lies_on_air(mammogram, as_boxes(boxes)) if boxes else ()
         if misplaced := [box for box, wrong in zip(boxes, on_air, strict=True) if wrong]:
             raise InputError(f"the box {_text(misplaced[0])} {ON_AIR}")
         return image
 
     def _mask_saved(self, image: ImportedImage, number: int, lesion: SourceLesion) -> SourceLesion:
-        mask = image.frame.mask(lesion.mask) if lesion.mask else None
+        mask = image.frame.mask(lesion.mask) if lesion.mask and not image.damaged else None
         if mask is None:
             return replace(lesion, mask=None)
         name = f"{MASK_FOLDER}/{re.sub(r'[^A-Za-z0-9_-]', '_', image.name)[:200]}_{number}.png"

@@ -10,9 +10,8 @@ from numpy.typing import ArrayLike
 
 from mammo_retina.domain.boxes import Box
 from mammo_retina.imaging.mammogram import Pixels
+from mammo_retina.imaging.orientation import Size
 from mammo_retina.imaging.pictures import save_mask
-
-Size = tuple[int, int]  # Width and height.
 
 # JPEG ringing leaves some grey along a mask's edge. Tissue is grey nearly all over.
 MAX_GREY_SHARE = 0.02

@@ -15,6 +15,7 @@ from mammo_retina.datasets.annotations import (
 from mammo_retina.datasets.cells import BOX_COLUMNS
 from mammo_retina.datasets.importers.frames import Frame
 from mammo_retina.datasets.importers.masks import LesionMask
+from mammo_retina.datasets.misplaced_boxes import DRAWN_ON, STORED
 from mammo_retina.datasets.table import Cell, relative_path
 from mammo_retina.domain.boxes import Box
 
@@ -78,6 +79,7 @@ class ImportedImage:
         for lesion in self.lesions:
             box = dict(zip(BOX_COLUMNS, lesion.box or (), strict=True))
             own = {"class_name": lesion.class_name, "ignore": 1 if lesion.ignore else None}
+            own[DRAWN_ON] = STORED if self.frame.is_shown_turned else None
             yield {**lesion.columns, **shared, **box, **own}
 
 

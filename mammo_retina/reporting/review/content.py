@@ -93,6 +93,7 @@ def describe_exam(
         "study": known.study_id or known.accession,
         "date": known.study_date,
         "images": images,
+        "stray": result.stray and _as_cell(result.stray.name),
         "pairs": hang(result.images),
         "breasts": [_breast(breast, result, truth) for breast in result.breasts],
     }

@@ -16,6 +16,7 @@ from mammo_retina.domain.annotation import AnnotatedImage
 from mammo_retina.domain.boxes import Box
 from mammo_retina.domain.result import ExamResult, ImageResult
 from mammo_retina.errors import InputError
+from mammo_retina.imaging.reading import read_header
 from mammo_retina.prefetch import usable_cores
 from mammo_retina.reporting.review import PAGE, PAGE_FILES
 from mammo_retina.reporting.review.content import (
@@ -138,6 +139,8 @@ class ReviewReport:
             described["problem"] = preview
             return
         self._previews.add(preview.name)
+        if "table" in described and read_header(image.path).orientation != 1:
+            described["hasOrientation"] = True
         facts = msgspec.to_builtins(preview)
         described |= {fact: facts[fact] for fact in facts if fact not in ("name", "squares")}
         if earlier := self._earlier.of(image.path, preview.digest):

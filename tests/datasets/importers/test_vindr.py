@@ -1,5 +1,6 @@
 import pytest
 
+from mammo_retina.datasets.annotations import read_annotations
 from tests.datasets.importers.importing import run_import, tissue, write_image
 from tests.imaging.dicom_builder import write_dicom
 
@@ -36,6 +37,17 @@ def test_the_download_gives_clipped_masses_negatives_and_the_official_split(root
 
     everything = run_import("vindr", root, "--findings", "all", "--overwrite").images("train")[0]
     assert [x.class_name for x in everything.lesions] == ["calcification", "mass", "asymmetry"]
+
+
+@pytest.mark.parametrize("kept", [0, 200, -500], ids=["empty", "no header", "no pixels"])
+def test_a_damaged_file_stays_in_the_table_with_its_mass(root, kept):
+    write_dicom(root / "images/s1/d.dicom", tissue())
+    file = write_dicom(root / "images/s2/c.dicom", tissue())
+    file.write_bytes(file.read_bytes()[:kept])
+    outcome = run_import("vindr", root)
+    assert (outcome.status, "failed: c" in outcome.log) == (1, True)
+    _, damaged = read_annotations(outcome.folder / "test.csv", allow_unreadable=True)
+    assert (damaged.damaged, damaged.boxes.tolist()) == (True, [[20, 40, 60, 80]])
 
 
 def test_no_finding_in_a_suspicious_breast_is_no_normal(root, capsys):

@@ -13,9 +13,11 @@ from mammo_retina.datasets.annotations import read_annotations
 from mammo_retina.domain.detection import Outline
 from mammo_retina.domain.identity import ImageIdentity
 from mammo_retina.domain.result import Status
+from mammo_retina.reporting.review.report import ReviewReport
 from tests.imaging.dicom_builder import write_dicom
 from tests.reporting.review.builders import (
     breast,
+    exams_of,
     mark,
     write_breast,
     write_images,
@@ -124,6 +126,16 @@ def test_a_failed_or_unsuitable_view_has_its_pane_and_its_exam_never_looks_done(
     assert page.text(".pane p").endswith("it is a specimen")
     assert page.texts("#progress-text, .exam .tag") == ["2 of 4 images reviewed", "Incomplete"]
     assert page.texts("#breasts li")[1] == "Left: mass score \N{EN DASH} a view failed"
+
+
+def test_an_exam_that_may_have_lost_a_view_never_looks_done(open_page, tmp_path):
+    [exam] = exams_of(write_images(tmp_path, {"a_R_CC": []}))
+    with ReviewReport(tmp_path, model="one.onnx", classes=["mass"]) as report:
+        report.add(replace(exam, stray=tmp_path / "IM7"))
+    page = open_page(report.page)
+    page.press("n")
+    assert page.text("#message").startswith("This exam is incomplete: IM7 failed")
+    assert page.texts(".exam .tag") == ["Incomplete"]
 
 
 def test_a_prior_shows_its_date_and_hangs_beside_the_current_exam(open_page, tmp_path):

@@ -4,6 +4,7 @@ import re
 
 import pytest
 from openpyxl import Workbook
+from PIL import ExifTags, Image
 from selenium.webdriver.common.keys import Keys
 
 from mammo_retina.cli.main import main
@@ -54,6 +55,17 @@ def test_correcting_one_box_changes_only_its_cells(open_page, tmp_path, form, ma
     ]
     assert cells != ["40", "80"]
     assert exported.read_bytes().decode() == FORMS[form].format(*cells)
+
+
+def test_a_box_on_an_image_that_exif_turns_is_said_to_be_on_the_stored_pixels(open_page, tmp_path):
+    found, exif = write_images(tmp_path, {"a": [mark(0.9, (100, 140, 140, 180))]}), Image.Exif()
+    exif[ExifTags.Base.Orientation] = 3
+    Image.open(tmp_path / "a.png").save(tmp_path / "a.png", exif=exif)
+    table = write_truth(tmp_path, "a.png,,,,,\n")
+    page = open_page(write_report(tmp_path / "out", found, table=table))
+    page.press("a")
+    [image] = read_annotations(page.export(tmp_path, "corrected"))
+    assert image.boxes.tolist() == [[100, 140, 140, 180]]
 
 
 EDITED = """path,x1,y1,x2,y2,class_name,density,patient_id,pathology,scanner,ignore

@@ -61,6 +61,11 @@ class Sheet {
 
   addColumn(column) {
     if (this.columns.includes(column)) return;
+    if (!this.header) {
+      // Without one, a column after keras-retinanet's and our own two would not be read.
+      this.header = { line: 0, cells: [...this.columns], end: this.lineEnd };
+      this.rows.unshift(this.header);
+    }
     const [headers, at] = [this.rows.filter((row) => this.isHeader(row)), this.columns.length];
     for (const row of [...headers, ...this.body]) {
       while (row.cells.length <= at) row.cells.push("");

@@ -38,7 +38,11 @@ const Filters = {
       passes: (image) => Work.status(image) === "started",
     },
     reviewed: { text: "Reviewed", offered: true, passes: (image) => Work.isFinished(image) },
-    incomplete: { text: "Incomplete", offered: true, passes: (image) => Boolean(image.problem) },
+    incomplete: {
+      text: "Incomplete",
+      offered: true,
+      passes: (image) => Boolean(image.problem || image.exam.stray),
+    },
   },
   passing: new Set(),
 

@@ -129,14 +129,14 @@ const Reading = {
 
   /** Never into the next exam, where one key press too many would judge an image unseen. */
   moveOn() {
-    const { images } = State.image.exam;
+    const { images, stray } = State.image.exam;
     const at = images.indexOf(State.image);
     const next = [...images.slice(at), ...images.slice(0, at)].find(
       (i) => !Work.isFinished(i) && !i.problem,
     );
     if (next) return State.open(next);
     State.update({ selectedId: null });
-    const lacks = Wording.lacks(images);
+    const lacks = Wording.lacks(images, stray);
     Notices.say(
       `This exam is ${lacks ? `incomplete: ${lacks}` : "reviewed"}. Press J for the next.`,
     );

@@ -52,7 +52,9 @@ class CorrectedTable extends Sheet {
     const masses = Work.masses(image);
     for (const mass of masses) {
       const given = image.truth.find(({ row }) => row === mass.row);
-      this.write(given ? rows[given.row] : this.freeRow(rows), mass, given);
+      const row = given ? rows[given.row] : this.freeRow(rows);
+      this.write(row, mass, given);
+      if (image.hasOrientation) this.set(row, "drawn_on", "stored");
     }
     const rejected = image.truth.filter(({ row }) => !masses.some((mass) => mass.row === row));
     rejected.forEach(({ row, malignant }, count) => {

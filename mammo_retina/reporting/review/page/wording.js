@@ -24,12 +24,13 @@ const Wording = {
     return { failed: "failed", unsuitable: "unsuitable" }[image.status] ?? "not shown";
   },
 
-  /** Such as "1 failed, 2 unsuitable", or nothing if every image has its picture. */
-  lacks(images) {
+  /** Such as "1 failed, 2 unsuitable". `stray` is an unreadable file that could be a lost view. */
+  lacks(images, stray) {
     const lacking = images.filter((image) => image.problem);
-    return [...Map.groupBy(lacking, this.lack)]
-      .map(([lack, some]) => `${some.length.toLocaleString("en")} ${lack}`)
-      .join(", ");
+    const counts = [...Map.groupBy(lacking, this.lack)].map(
+      ([lack, some]) => `${some.length.toLocaleString("en")} ${lack}`,
+    );
+    return [...counts, ...(stray ? [`${stray} failed, and may be a view`] : [])].join(", ");
   },
 
   /** Another of a patient's exams, as seen from `current`. */

@@ -143,8 +143,8 @@ const Worklist = {
   },
 
   /** An exam with a view that nobody can judge never looks done. */
-  progress({ images }) {
-    if (images.some((image) => image.problem))
+  progress({ images, stray }) {
+    if (stray || images.some((image) => image.problem))
       return html("span", { class: "tag incomplete" }, "Incomplete");
     if (images.every((image) => Work.status(image) === "open")) return null;
     const finished = images.filter((image) => Work.isFinished(image)).length;
@@ -152,11 +152,12 @@ const Worklist = {
     return html("span", { class: `tag ${status}` }, `${finished}/${images.length}`);
   },
 
-  summary({ images }) {
+  summary({ images, stray }) {
     const { marks, missed, falseMarks } = countMarks(images, State.threshold);
     const counts = HAS_TRUTH
       ? [missed && `${missed} missed`, falseMarks && `${falseMarks} false`]
       : [images.some(({ status }) => status === "analysed") && Wording.count(marks, "mark")];
-    return Wording.list(Wording.count(images.length, "view"), Wording.lacks(images), ...counts);
+    const lacks = Wording.lacks(images, stray);
+    return Wording.list(Wording.count(images.length, "view"), lacks, ...counts);
   },
 };

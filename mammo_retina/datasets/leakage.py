@@ -1,5 +1,6 @@
 """What must not be divided between sets: a patient's images, and copies of one image."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,9 +9,9 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from mammo_retina.domain.exam import Identified, patients_of
 from mammo_retina.errors import some_of
-from mammo_retina.imaging.reading import copy_key
-from mammo_retina.prefetch import prefetch, usable_cores
-from mammo_retina.progress import with_progress
+from mammo_retina.imaging.copies import image_keys, look_alikes
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -33,13 +34,16 @@ class Overlap:
 def leakage_groups(images: Sequence[Identified]) -> list[str]:
     """A key for each image, equal for those that belong in one set, whatever their order.
 
-    Patients who share an identical image are one group, named after the first of them.
+    Patients who share a copy of an image are one group, named after the first of them.
     """
     patients = _patients(images)
     linked = DisjointSet(patients)
     owners: dict[str, str] = {}
     for patient, digest in zip(patients, _digests(images), strict=True):
         linked.merge(owners.setdefault(digest, patient), patient)
+    for group in _with_look_alikes(images, patients):
+        for patient in group:
+            linked.merge(min(group), patient)
     names = {
         patient: first for group in linked.subsets() for first in [min(group)] for patient in group
     }
@@ -61,6 +65,29 @@ def overlap(first: Sequence[Identified], second: Sequence[Identified]) -> Overla
     return Overlap(sorted(shared), copies)
 
 
+def copied_from(first: Sequence[Identified], second: Sequence[Identified]) -> set[Path]:
+    """The images of `second` whose patient shares a picture, however altered, with `first`."""
+    groups = leakage_groups([*first, *second])
+    taken = set(groups[: len(first)])
+    return {i.path for i, group in zip(second, groups[len(first) :], strict=True) if group in taken}
+
+
+def _with_look_alikes(images: Sequence[Identified], patients: Sequence[str]) -> list[set[str]]:
+    """Groups of patients whose images include resized, recompressed or retouched copies."""
+    prints = [key.fingerprint for key in image_keys([image.path for image in images])]
+    owners = [patient for patient, text in zip(patients, prints, strict=True) if text]
+    prints = list(filter(None, prints))
+    linked = DisjointSet(patients)
+    for i, j in look_alikes(prints, prints):
+        linked.merge(owners[i], owners[j])
+    groups: list[set[str]] = linked.subsets()
+    if groups and len(largest := max(groups, key=len)) > max(2, len(linked) / 2):
+        # No study is one picture. Test patterns and simulations are, and have no patient to leak.
+        log.warning("most of these patients have the same picture, so no score on them is honest")
+        groups.remove(largest)
+    return groups
+
+
 def _patients(images: Sequence[Identified]) -> list[str]:
     """An image without a patient ID takes that of another image of its study."""
     known = list(zip((image.identity for image in images), patients_of(images), strict=True))
@@ -69,5 +96,6 @@ def _patients(images: Sequence[Identified]) -> list[str]:
 
 
 def _digests(images: Sequence[Identified]) -> list[str]:
-    digests = prefetch(copy_key, [image.path for image in images], min(usable_cores(), 8))
-    return list(with_progress(digests, "looking for identical images", len(images)))
+    """A file that is absent or unreadable is a copy of nothing."""
+    keys = image_keys([image.path for image in images])
+    return [key.digest or str(image.path) for key, image in zip(keys, images, strict=True)]

@@ -1,6 +1,7 @@
-"""Which patients and images a model has seen, kept in its own file as salted digests.
+"""Which patients and images a model has seen, kept in its own file as salted digests and
+the images' fingerprints.
 
-The digests cannot be turned back into an ID, a path or a picture. They do answer "was this one
+These cannot be turned back into an ID, a path or a picture. They do answer "was this one
 used?" for whoever holds the file, which is their purpose, so IDs that are short enough to try one
 by one can be recovered. A slow hash only raises the price of that; pseudonyms remove the risk.
 """
@@ -11,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cache, lru_cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +22,8 @@ from mammo_retina.datasets.table import read_table
 from mammo_retina.domain.exam import Identified, ImageFile, patient_name, patients_of
 from mammo_retina.domain.identity import ImageIdentity, identify
 from mammo_retina.errors import InputError
-from mammo_retina.imaging.reading import image_digest
+from mammo_retina.imaging.copies import ImageKey, image_keys, look_alikes
 from mammo_retina.model_files.manifest import read_provenance
-from mammo_retina.prefetch import prefetch
-from mammo_retina.progress import with_progress
 
 # The record's key in a manifest's provenance.
 SEEN = "seen"
@@ -57,6 +56,8 @@ class SeenSet:
     source: str
     patients: tuple[str, ...]
     images: tuple[str, ...]
+    # By which an altered copy is known. Models before format version 3 have none.
+    fingerprints: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ class SeenRecord:
     def exposures(self, images: Sequence[Identified]) -> list[Exposure]:
         """For each image, the closest that the model came to its patient.
 
-        A patient is known by her ID or by the pixels of any of her images. Equal IDs are two
+        A patient is known by her ID or by a copy of any of her images. Equal IDs are two
         people only where both tables state different sources. Every image is decoded.
         """
         found = [Exposure.UNSEEN] * len(images)
@@ -125,12 +126,8 @@ class SeenRecord:
 
     def _known(self, index: "_Index", exposure: Exposure) -> list[list[bool]]:
         """Each way of knowing an image gives a list with an answer for every image."""
-        known = [
-            answers
-            for seen_set in self.sets
-            if seen_set.exposure is exposure
-            for answers in (index.has_patient(seen_set), index.has_pixels(seen_set))
-        ]
+        ways = (index.has_patient, index.has_pixels, index.has_look)
+        known = [way(each) for each in self.sets if each.exposure is exposure for way in ways]
         if exposure is Exposure.TRAINING and self.listed:
             names = {name for row in self.listed for name in (patient_name(row), row.path)}
             known.append([not names.isdisjoint((patient_name(i), i.path)) for i in index.images])
@@ -139,8 +136,10 @@ class SeenRecord:
     def _lacks(self, index: "_Index", exposure: Exposure) -> list[bool]:
         lacking = [True] * len(index.images)
         for seen_set in (seen_set for seen_set in self.sets if seen_set.exposure is exposure):
-            held = zip(index.has_patient(seen_set), index.has_pixels(seen_set), strict=True)
-            lacking = [new and not all(both) for new, both in zip(lacking, held, strict=True)]
+            looks = zip(index.keys, index.has_look(seen_set), strict=True)
+            has_look = [is_known or not key.fingerprint for key, is_known in looks]
+            ways = index.has_patient(seen_set), index.has_pixels(seen_set), has_look
+            lacking = [new and not all(held) for new, *held in zip(lacking, *ways, strict=True)]
         return lacking
 
 
@@ -174,7 +173,11 @@ class _Index:
     def __init__(self, images: Sequence[Identified]) -> None:
         self.images = images
         self._patient_digest = cache(_slow_digest)
-        self._contents: list[str] = []
+
+    @cached_property
+    def keys(self) -> list[ImageKey]:
+        """An image that cannot be read has an empty one, and can still be known by its patient."""
+        return image_keys([image.path for image in self.images])
 
     def has_patient(self, seen_set: SeenSet) -> list[bool]:
         patients = set(seen_set.patients)
@@ -186,40 +189,26 @@ class _Index:
 
     def has_pixels(self, seen_set: SeenSet) -> list[bool]:
         images = set(seen_set.images)
-        return [_digest(content, seen_set.salt) in images for content in self._content_digests()]
+        return [_digest(key.digest, seen_set.salt) in images for key in self.keys]
+
+    def has_look(self, seen_set: SeenSet) -> list[bool]:
+        places = [place for place, key in enumerate(self.keys) if key.fingerprint]
+        ours = [self.keys[place].fingerprint for place in places]
+        known = {places[i] for i, _ in look_alikes(ours, seen_set.fingerprints)}
+        return [place in known for place in range(len(self.images))]
 
     def seen_set(self, places: Sequence[int], exposure: Exposure, salt: str) -> SeenSet:
         """Sorted, so that the order does not link a patient to her images or to a table's rows."""
         names = {patient_name(self.images[place]) for place in places}
-        contents = filter(None, (self._content_digests()[place] for place in places))
+        keys = [self.keys[place] for place in places]
         return SeenSet(
             exposure,
             salt,
             _digest(self.images[places[0]].identity.source.casefold(), salt),
             tuple(sorted(self._patient_digest(name, salt) for name in names)),
-            tuple(sorted({_digest(content, salt) for content in contents})),
+            tuple(sorted({_digest(key.digest, salt) for key in keys if key.digest})),
+            tuple(sorted({key.fingerprint for key in keys if key.fingerprint})),
         )
-
-    def _content_digests(self) -> list[str]:
-        if not self._contents:
-            digests = prefetch(_content_digest, (i.path for i in self.images), workers=2)
-            self._contents = list(with_progress(digests, "comparing images", len(self.images)))
-        return self._contents
-
-
-def _content_digest(path: Path) -> str:
-    """An image that cannot be read can still be known by its patient."""
-    try:
-        status = path.stat()
-        return _digest_of_version(path.absolute(), status.st_size, status.st_mtime_ns)
-    except (InputError, OSError):
-        return ""
-
-
-@lru_cache(maxsize=2**16)
-def _digest_of_version(path: Path, _size: int, _modified: int) -> str:
-    """The folds of a cross-validation ask for the same images again and again."""
-    return image_digest(path)
 
 
 def _may_share_patients(identity: ImageIdentity, seen_set: SeenSet) -> bool:

@@ -22,7 +22,7 @@ from mammo_retina.workflows.models import model_file
 from mammo_retina.workflows.training_run import (
     RunOptions,
     TrainResult,
-    check_overlap,
+    leaked_into_validation,
     refuse_changes,
     run_folder,
     start_run,
@@ -116,8 +116,8 @@ def _validation_set(training: MaskTable, options: SegmentTrainOptions) -> MaskTa
     validation = _checked_masks(options.val_annotations)
     if any(bool(row.lesion) != training.has_boxes for row in validation.rows):
         raise InputError("the training and validation tables must all have boxes, or none")
-    check_overlap(training.images, validation.images, options)
-    return validation
+    leaked = leaked_into_validation(training.images, validation.images, options)
+    return replace(validation, rows=[r for r in validation.rows if r.image.path not in leaked])
 
 
 def _checked_masks(paths: Sequence[Path]) -> MaskTable:

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from mammo_retina.atomic import next_free, sole_writer, write_json
-from mammo_retina.datasets.leakage import overlap
+from mammo_retina.datasets.leakage import copied_from, overlap
 from mammo_retina.domain.annotation import AnnotatedImage
-from mammo_retina.errors import InputError
+from mammo_retina.errors import InputError, some_of
 from mammo_retina.imaging.cache import open_store
 from mammo_retina.model_files.manifest import is_backbone_file
 from mammo_retina.model_files.overrides import updated
@@ -119,9 +119,13 @@ def run_folder(path: Path | None, options: RunOptions) -> RunFolder:
     return folder
 
 
-def check_overlap(
+def leaked_into_validation(
     training: Sequence[AnnotatedImage], validation: Sequence[AnnotatedImage], options: RunOptions
-) -> None:
+) -> set[Path]:
+    """The validation images to leave out, since their patient has a copy of a training image.
+
+    A shared patient or identical image is a mistake in the split, and is refused.
+    """
     if shared := overlap(training, validation):
         problem = (
             f"{shared} are in both the training and the validation set, "
@@ -130,6 +134,16 @@ def check_overlap(
         if not options.allow_patient_overlap:
             raise InputError(f"{problem}. Use `mammo-retina split`, or --allow-patient-overlap")
         log.warning(problem)
+    if options.allow_patient_overlap:
+        return set()
+    if leaked := copied_from(training, validation):
+        log.warning(
+            "%d validation image(s) are left out, since their patients' images include altered "
+            "copies of training images: %s",
+            len(leaked),
+            some_of(sorted(path.name for path in leaked)),
+        )
+    return leaked
 
 
 def warn_of_seen_validation(weights: Path | None, validation: Sequence[AnnotatedImage]) -> None:

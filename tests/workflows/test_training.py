@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from mammo_retina import InputError, read_annotations
 from mammo_retina.atomic import sole_writer
@@ -12,7 +13,7 @@ from mammo_retina.model_files.seen import Exposure, read_seen
 from mammo_retina.workflows.convert_model import ConvertOptions, convert_model
 from mammo_retina.workflows.options import checked
 from mammo_retina.workflows.run_record import read_run_record
-from mammo_retina.workflows.train import TrainOptions, train
+from mammo_retina.workflows.train import TrainOptions, train, validation_set
 
 TRAINING, VALIDATION, UNSEEN = Exposure
 TINY = {"epochs": 1, "steps": 1, "batch_size": 1, "tile_size": 64, "image_max_side": 128}
@@ -61,6 +62,14 @@ def test_a_copy_of_a_pooled_image_may_not_validate(tables):
     Path("copy.csv").write_text("copy.png,400,400,460,460,mass")
     with pytest.raises(InputError, match=r"1 identical image.*copy\.png"):
         brief("first.csv", add="second.csv", val_annotations="copy.csv")
+
+
+def test_a_patient_with_an_altered_copy_of_a_training_image_does_not_validate(tables):
+    Image.open(tables[0].path).resize((480, 672)).save("small.png")
+    Path("val.csv").write_text(Path("second.csv").read_text() + "\nsmall.png,,,,,,,,phantom-03,,")
+    options = checked(TrainOptions, {"annotations": "first.csv", "val_annotations": "val.csv"})
+    validation = validation_set(options, read_annotations("first.csv"), ["mass"])
+    assert {image.patient_id for image in validation} == {"phantom-02"}
 
 
 def test_a_folder_that_is_being_written_is_refused(tables):

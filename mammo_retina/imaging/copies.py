@@ -1,0 +1,97 @@
+"""Knowing an image again: by its exact pixels, or by its look once it was resized or recompressed.
+
+A fingerprint is 256 signs of the tissue's coarse texture. It is far too little to show a picture.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from mammo_retina.errors import InputError
+from mammo_retina.imaging.mammogram import Pixels
+from mammo_retina.imaging.pictures import resized
+from mammo_retina.imaging.reading import read_mammogram
+from mammo_retina.prefetch import prefetch, usable_cores
+from mammo_retina.progress import with_progress
+
+_SIDE = 96
+# Lower frequencies describe the outline, which breasts share.
+_FREQUENCIES = slice(12, 28)
+# Shares of the grey range.
+_FAINT_TEXTURE, _NO_TEXTURE = 0.004, 0.001
+# The correlation of two fingerprints. benchmarks/copies.py shows the margin on either side.
+LEAST_LIKENESS = 0.7
+_BLOCK = 2048
+
+
+@dataclass(frozen=True, slots=True)
+class ImageKey:
+    """Both are empty for a file that cannot be read, and the fingerprint for a plain drawing."""
+
+    digest: str = ""
+    fingerprint: str = ""
+
+
+def image_keys(paths: Sequence[Path]) -> list[ImageKey]:
+    """It decodes every image, but only once in a process."""
+    keys = prefetch(_key, paths, min(usable_cores(), 8))
+    return list(with_progress(keys, "comparing images", len(paths)))
+
+
+def fingerprint(pixels: Pixels) -> str:
+    """Model files hold these, so the recipe must not change."""
+    if min(pixels.shape) < _SIDE:
+        return ""
+    small = resized(pixels, _SIDE, _SIDE)
+    small = (small - small.min()) / (np.ptp(small) or 1)
+    detail = small - cv2.GaussianBlur(small, (0, 0), 1.5)
+    strength = np.sqrt(cv2.blur(detail**2, (5, 5)).clip(0))
+    # Only texture is this wide. The edge of a plain shape is not.
+    textured = (strength > _NO_TEXTURE).view(np.uint8)
+    if not cv2.erode(textured, np.ones((19, 19)), borderValue=(0,)).any():
+        return ""
+    spectrum = cv2.dct(detail / (strength + _FAINT_TEXTURE))
+    return np.packbits(spectrum[_FREQUENCIES, _FREQUENCIES] > 0).tobytes().hex()
+
+
+def look_alikes(first: Sequence[str], second: Sequence[str]) -> Iterator[tuple[int, int]]:
+    """The places of each two fingerprints, one from each list, that are of one picture."""
+    for row in range(0, len(first), _BLOCK):
+        for column in range(0, len(second), _BLOCK):
+            block = likeness(first[row : row + _BLOCK], second[column : column + _BLOCK])
+            for i, j in np.argwhere(block >= LEAST_LIKENESS).tolist():
+                yield row + i, column + j
+
+
+def likeness(first: Sequence[str], second: Sequence[str]) -> Pixels:
+    """From 0 to 1. A mirror image reverses every second sign and a negative all, and both count."""
+    rows, columns = _signs(first), _signs(second)
+    even, odd = (np.abs(rows[:, half::2].copy() @ columns[:, half::2].T.copy()) for half in (0, 1))
+    return np.asarray((even + odd) / rows.shape[1])
+
+
+def _signs(fingerprints: Sequence[str]) -> Pixels:
+    """1 and -1, or a row of 0 where there is no fingerprint."""
+    signs = np.zeros((len(fingerprints), 256), np.float32)
+    for row, text in zip(signs, fingerprints, strict=True):
+        if text:
+            row[:] = np.unpackbits(np.frombuffer(bytes.fromhex(text), np.uint8)) * 2.0 - 1
+    return signs
+
+
+def _key(path: Path) -> ImageKey:
+    try:
+        status = path.stat()
+        return _key_of_version(path.absolute(), status.st_size, status.st_mtime_ns)
+    except (InputError, OSError):
+        return ImageKey()
+
+
+@lru_cache(maxsize=2**16)
+def _key_of_version(path: Path, _size: int, _modified: int) -> ImageKey:
+    image = read_mammogram(path)
+    return ImageKey(image.digest, fingerprint(image.pixels))

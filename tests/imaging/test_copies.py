@@ -1,0 +1,71 @@
+"""Altered copies of an image: known again, kept in one set, and remembered by a model."""
+
+import cv2
+import numpy as np
+import pytest
+
+from mammo_retina.datasets.leakage import copied_from, leakage_groups
+from mammo_retina.datasets.phantoms import draw_phantom
+from mammo_retina.domain.exam import ImageFile
+from mammo_retina.domain.identity import ImageIdentity
+from mammo_retina.imaging.copies import fingerprint, image_keys, look_alikes
+from mammo_retina.model_files.seen import Exposure, SeenRecord
+
+ALTERATIONS = {
+    "resized": lambda pixels: cv2.resize(pixels, (300, 300), interpolation=cv2.INTER_AREA),
+    "mirrored": lambda pixels: pixels[:, ::-1],
+    "negative": lambda pixels: 255 - pixels,
+    "recompressed": lambda pixels: cv2.imdecode(cv2.imencode(".jpg", pixels)[1], 0),
+}
+
+
+def phantom(seed):
+    pixels, _ = draw_phantom(np.random.default_rng(seed), "L", "CC", 3, None)
+    return (pixels >> 8).astype(np.uint8)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def saved(patient, pixels):
+        path = tmp_path / f"{patient}-{len(list(tmp_path.iterdir()))}.png"
+        cv2.imwrite(str(path), pixels)
+        return ImageFile(path, ImageIdentity(patient))
+
+    return saved
+
+
+@pytest.mark.parametrize("alter", ALTERATIONS.values(), ids=ALTERATIONS)
+def test_an_altered_copy_under_another_id_stays_with_its_original_and_counts_as_seen(saved, alter):
+    original, stranger = saved("ann", phantom(0)), saved("bea", phantom(1))
+    copy, other_view = saved("x", alter(phantom(0))), saved("x", phantom(2))
+    others = [copy, other_view, stranger]
+    assert leakage_groups([original, *others]) == ["ann", "ann", "ann", "bea"]
+    assert copied_from([original], others) == {copy.path, other_view.path}
+    exposures = SeenRecord().adding([original]).exposures(others)
+    assert exposures == [Exposure.TRAINING, Exposure.TRAINING, Exposure.UNSEEN]
+
+
+def test_one_picture_for_most_patients_is_split_by_patient_and_named(saved, caplog):
+    images = [saved(f"p{shift}", np.roll(phantom(0), shift, axis=0)) for shift in range(3)]
+    assert leakage_groups(images) == ["p0", "p1", "p2"]
+    assert "most of these patients have the same picture" in caplog.text
+
+
+def test_a_plain_shape_has_no_fingerprint():
+    assert fingerprint(cv2.circle(np.zeros((400, 300), np.uint8), (0, 200), 180, 90, -1)) == ""
+
+
+def test_the_fingerprint_never_changes():
+    """Or a stored model would forget its images."""
+    y, x = np.mgrid[:192, :192]
+    pixels = ((x * x * 7 + y * y * 13 + x * y * 5) % 251).astype(np.uint8)
+    stored = "cd26c81c22b01ab8b134d2d25e4905737a91de24b91dea951e54c03f6c628a1b"
+    assert list(look_alikes([fingerprint(pixels)], [stored])) == [(0, 0)]
+
+
+def test_the_one_exam_that_dmid_holds_twice_is_found(real_data):
+    names = [f"IMG{number:03}.jpg" for number in (65, 66, 67, 68, 487, 488, 489, 490)]
+    paths = [path for name in names if (path := real_data / "dmid/images" / name).exists()]
+    prints = [key.fingerprint for key in image_keys(paths)]
+    pairs = {(paths[i].stem, paths[j].stem) for i, j in look_alikes(prints, prints) if i < j}
+    assert pairs == {("IMG065", "IMG488"), ("IMG066", "IMG489")}

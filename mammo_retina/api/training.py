@@ -26,6 +26,7 @@ def train(
     no_second_stage: bool = False,
     second_stage_images: int | None = None,
     encoder: PathLike | None = None,
+    encoder_steps: int | None = None,
     preset: Literal["compact", "martins2019"] | None = None,
     backbone: str | None = None,
     config: PathLike | None = None,
@@ -34,6 +35,7 @@ def train(
     no_resize: bool = False,
     sharpen: bool | None = None,
     tile_size: int | None = None,
+    detector_scale: float | None = None,
     random_transform: bool | None = None,
     augment: str | None = None,
     group_method: Literal["none", "random", "ratio"] | None = None,
@@ -81,7 +83,9 @@ def train(
         no_attributes: Leave out the subnet for BI-RADS and density.
         no_second_stage: Train the detector alone, without a cancer score.
         second_stage_images: Fit the second stage on at most this many images.
-        encoder: A DINOv2 `.safetensors` file for the second stage. By default, the bundled one.
+        encoder: Take the second stage's encoder from `"bundled"`, a snapshot, or a DINOv2
+            `.safetensors` file. By default it is that of `weights`, or else plain DINOv2.
+        encoder_steps: Tune the encoder for this many steps before the second stage is fitted.
         preset: `"compact"`, the default, or the paper's `"martins2019"`.
         backbone: `"resnet18"`, `"resnet34"`, `"resnet50"` or `"resnet101"`.
         config: keras-retinanet's INI file of anchors and pyramid levels.
@@ -90,6 +94,7 @@ def train(
         no_resize: Keep the file's resolution.
         sharpen: Give blurred images the usual amount of fine detail.
         tile_size: The side of a training tile, a multiple of 32.
+        detector_scale: Shrink each image by this for the detector alone, from 0.25 to 1.
         random_transform: Vary the tiles' geometry and appearance.
         augment: Further augmentations, such as `"shear+randaugment"`.
         group_method: `"none"` keeps the table's order; otherwise it is shuffled.

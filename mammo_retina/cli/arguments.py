@@ -82,6 +82,11 @@ def add_plan(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("tiles")
     group.add_argument("--tile-size", type=number(int, 64, 4096), help="a multiple of 32")
     group.add_argument(
+        "--detector-scale",
+        type=number(float, 0.25, 1),
+        help="shrink each image by this for the detector alone, which makes it faster",
+    )
+    group.add_argument(
         "--random-transform",
         action=BooleanOptionalAction,
         help="vary geometry and appearance (default: on for compact)",

@@ -59,7 +59,13 @@ def _add_second_stage(parser: ArgumentParser) -> None:
         metavar="N",
         help="fit it on at most N images (default: one for every four tiles of the run)",
     )
-    add("--encoder", type=Path, help="a DINOv2 .safetensors file (default: the bundled encoder)")
+    add(
+        "--encoder",
+        type=Path,
+        help="'bundled', a .keras snapshot, or a DINOv2 .safetensors file "
+        "(default: that of the first weights, or else plain DINOv2)",
+    )
+    add("--encoder-steps", type=natural, metavar="N", help="tune the encoder for N steps first")
 
 
 def _add_keras_retinanet_flags(parser: ArgumentParser) -> None:

@@ -60,11 +60,12 @@ def cut_crops(prepared: PreparedImage, boxes: Boxes, cropping: Cropping) -> list
 
 def embed(encoder: Engine, crops: list[Pixels], cropping: Cropping) -> Embeddings:
     """One crop at a time, since int8 takes its ranges from the batch and results would vary."""
-    rows = [encoder(_encoder_input(crop, cropping.side))[0][0] for crop in crops]
+    rows = [encoder(encoder_input(crop, cropping.side))[0][0] for crop in crops]
     return np.array(rows, np.float32) if rows else NO_EMBEDDINGS
 
 
-def _encoder_input(crop: Pixels, side: int) -> Pixels:
+def encoder_input(crop: Pixels, side: int) -> Pixels:
+    """A batch of one crop, with greys of 0 to 1."""
     interpolation = cv2.INTER_AREA if len(crop) > side else cv2.INTER_CUBIC
     resized = cv2.resize(crop, (side, side), interpolation=interpolation)
     low, high = np.percentile(resized, STRETCH)

@@ -46,6 +46,7 @@ def tiles_for(prepared: PreparedImage, settings: DetectorSettings) -> list[Tile]
 
 def middle_window(prepared: PreparedImage, settings: DetectorSettings) -> Pixels:
     """A batch like those that the network sees."""
+    prepared = prepared.scaled(settings.detector_scale)
     tiles = tiles_for(prepared, settings)
     return tiles[len(tiles) // 2].cut(prepared.pixels, prepared.air)[None, :, :, None]
 
@@ -121,6 +122,7 @@ class Pipeline:
 
     def unmerged(self, prepared: PreparedImage) -> Candidates:
         """Every anchor's box that scores above the floor, in the file's coordinates."""
+        prepared = prepared.scaled(self.settings.detector_scale)
         tiles = tiles_for(prepared, self.settings)
         found = Candidates.joined([self._candidates(prepared, tile) for tile in tiles])
         height, width = prepared.pixels.shape

@@ -1,12 +1,15 @@
-"""The weights of the second stage's encoder, which come from DINOv2 and are never trained.
+"""The weights of the second stage's encoder: DINOv2's and, once it is tuned, its adapters.
 
-They travel as one compressed `.npz` of 7-bit kernels, a fifth of their size in float32. The int8
-export uses the same 7 bits, so it loses nothing more.
+They travel as one compressed `.npz` of 7-bit kernels, a fifth of their size in float32, which is
+what the int8 export uses too.
 """
 
 import hashlib
 import io
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +54,10 @@ class EncoderWeights:
             raise InputError(f"{file} is not a readable safetensors file: {error}") from error
         except KeyError as error:
             raise InputError(f"{file} is not a DINOv2 model: it has no {error}") from error
+        return cls._of(arrays)
+
+    @classmethod
+    def _of(cls, arrays: Mapping[str, NDArray[Any]]) -> "EncoderWeights":
         packed = io.BytesIO()
         np.savez_compressed(packed, allow_pickle=False, **arrays)
         return cls(packed.getvalue())
@@ -59,13 +66,38 @@ class EncoderWeights:
     def digest(self) -> str:
         return hashlib.sha256(self.packed).hexdigest()[:16]
 
+    @property
+    def side(self) -> int:
+        """Of the crops that it takes, in pixels."""
+        return math.isqrt(len(self._arrays["positions"]) - 1) * PATCH
+
+    @property
+    def adapters(self) -> Weights:
+        """Tuning adds the product of a layer's `down` and `up` to its kernel."""
+        return {k: array for k, array in self._arrays.items() if k.endswith((".down", ".up"))}
+
+    def with_adapters(self, adapters: Weights) -> "EncoderWeights":
+        plain = {name: array for name, array in self._arrays.items() if name not in self.adapters}
+        return self._of(plain | adapters)
+
+    def plain(self) -> "EncoderWeights":
+        """As it was before it saw any mammogram."""
+        return self.with_adapters({}) if self.adapters else self
+
     def unpacked(self) -> Weights:
         """`positions`, each normalisation's `gain`, and each dense layer's `kernel` and `bias`."""
-        with np.load(io.BytesIO(self.packed)) as stored:
-            arrays = dict(stored)
+        arrays = dict(self._arrays)
         for name in [key.removesuffix(".step") for key in arrays if key.endswith(".step")]:
             arrays[f"{name}.kernel"] = arrays.pop(f"{name}.levels") * arrays.pop(f"{name}.step")
+        for name in [key.removesuffix(".down") for key in arrays if key.endswith(".down")]:
+            change = arrays.pop(f"{name}.down") @ arrays.pop(f"{name}.up")
+            arrays[f"{name}.kernel"] = arrays[f"{name}.kernel"] + change
         return arrays
+
+    @cached_property
+    def _arrays(self) -> dict[str, NDArray[Any]]:
+        with np.load(io.BytesIO(self.packed)) as stored:
+            return dict(stored)
 
 
 def _patch_layer(tensors: Weights) -> Weights:

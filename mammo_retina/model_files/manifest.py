@@ -1,7 +1,8 @@
 """The description that each model file carries. It holds no patient identifier and no path."""
 
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -11,8 +12,8 @@ import msgspec
 from mammo_retina.atomic import replacing
 from mammo_retina.errors import InputError
 
-# Version 2 added the second stage.
-FORMAT_VERSION = 2
+# Version 2 added the second stage, and 3 the detector's scale and the encoder's adapters.
+FORMAT_VERSION = 3
 # The name of the member in a `.keras` archive, and of the metadata entry in an ONNX file.
 MANIFEST = "mammo_retina.json"
 # The key, in the provenance, of each estimate's mean error beside that of a constant.
@@ -97,10 +98,21 @@ def holds(snapshot: Path, kind: type) -> bool:
         return False
 
 
+def has_member(snapshot: Path, name: str) -> bool:
+    with _opened(snapshot) as archive:
+        return name in archive.namelist()
+
+
 def read_member(snapshot: Path, name: str) -> bytes:
+    with _opened(snapshot) as archive:
+        return archive.read(name)
+
+
+@contextmanager
+def _opened(snapshot: Path) -> Iterator[zipfile.ZipFile]:
     try:
         with zipfile.ZipFile(snapshot) as archive:
-            return archive.read(name)
+            yield archive
     except OSError as error:
         raise InputError(f"{snapshot} cannot be read: {error.strerror}") from error
     except (zipfile.BadZipFile, KeyError) as error:

@@ -50,13 +50,15 @@ def with_preparation(settings: DetectorSettings, chosen: PreparationOverrides) -
     sides = chosen.image_min_side or chosen.image_max_side
     if chosen.no_resize and sides:
         raise InputError("--no-resize contradicts --image-min-side and --image-max-side")
-    sizing = settings.preparation
+    # A size that the user names is the one that the detector sees.
+    sizing, scale = settings.preparation, settings.detector_scale
     if chosen.no_resize:
-        sizing = Preparation(fixed_scale=1)
+        sizing, scale = Preparation(fixed_scale=1), 1.0
     elif sides:  # The side that is not given takes keras-retinanet's default.
         sizing = Preparation(chosen.image_min_side or 800, chosen.image_max_side or 1333)
+        scale = 1.0
     sharpen = settings.preparation.sharpen if chosen.sharpen is None else chosen.sharpen
-    return replace(settings, preparation=replace(sizing, sharpen=sharpen))
+    return replace(settings, preparation=replace(sizing, sharpen=sharpen), detector_scale=scale)
 
 
 def with_architecture(

@@ -28,7 +28,7 @@ class Cropping:
     """Which candidates get a second look, and how much of their surroundings it takes in."""
 
     # In pixels, as the encoder takes it.
-    side: int = 168
+    side: int = 140
     # The side of a crop, in sides of its box.
     reach: float = 2.0
     # Looking at every candidate would take longer than finding them.

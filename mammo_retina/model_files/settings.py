@@ -88,6 +88,8 @@ class DetectorSettings:
     preparation: Preparation
     tiling: Tiling
     tiled: bool
+    # The detector sees the prepared image at this scale. The second stage keeps all its detail.
+    detector_scale: float = 1.0
     # Also run the network on each window flipped vertically, which takes twice as long.
     flip: bool = False
     merging: Merging = field(default_factory=Merging)

@@ -40,13 +40,21 @@ def export_detector(
     int8_examples: Iterable[Pixels] | None = None,
 ) -> None:
     """`int8_examples` are batches like those it will see, which set each activation's range."""
-    decoding = with_box_decoding(network, manifest.settings.anchors)
-    detector = _converted(decoding, ("boxes", "scores", "attributes"))
-    second = _converted(build_encoder(encoder), ("embedding",)) if encoder else None
-    if int8_examples is not None:
-        detector = quantised(detector, int8_examples)
-        second = second and _with_int8_products(second)
-    save_onnx(path, detector, manifest, second)
+    second = encoder_graph(encoder, int8=int8_examples is not None) if encoder else None
+    save_onnx(path, detector_graph(network, manifest.settings, int8_examples), manifest, second)
+
+
+def detector_graph(
+    network: keras.Model, settings: DetectorSettings, int8_examples: Iterable[Pixels] | None
+) -> onnx.ModelProto:
+    decoding = with_box_decoding(network, settings.anchors)
+    graph = _converted(decoding, ("boxes", "scores", "attributes"))
+    return graph if int8_examples is None else quantised(graph, int8_examples)
+
+
+def encoder_graph(encoder: EncoderWeights, int8: bool) -> onnx.ModelProto:
+    graph = _converted(build_encoder(encoder), ("embedding",))
+    return _with_int8_products(graph) if int8 else graph
 
 
 def export_unet(path: Path, network: keras.Model, manifest: Manifest[UNetSettings]) -> None:

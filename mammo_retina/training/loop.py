@@ -191,7 +191,9 @@ class Trainer:
         # Save the best first: a run killed between the two then repeats this epoch, and loses none.
         if is_best:
             save_snapshot(folder.best, self._task.network, manifest)
-        save_snapshot(folder.last, self._task.network, manifest, self._stepper.state)
+        save_snapshot(
+            folder.last, self._task.network, manifest, self._stepper.state, encoder=result.encoder
+        )
 
 
 def _write_log(path: Path, history: History) -> None:

@@ -34,6 +34,11 @@ class RunFolder:
     def tensorboard(self) -> Path:
         return self.path / "tensorboard"
 
+    @property
+    def encoder(self) -> "RunFolder":
+        """Where the second stage's encoder is tuned."""
+        return RunFolder(self.path / "encoder")
+
     def refuse_if_used(self) -> None:
         if any(file.exists() for file in (self.last, self.best, self.log)):
             raise InputError(
@@ -58,6 +63,10 @@ class RunFolder:
         for file in (
             self.log,
             self.plot,
+            self.encoder.last,
+            self.encoder.log,
+            self.encoder.plot,
+            *self.encoder.tensorboard.glob("events.*"),
             self.path / TRAINED_ON,
             *self.tensorboard.glob("events.*"),
         ):

@@ -8,6 +8,7 @@ import keras
 import tensorflow as tf
 
 from mammo_retina.imaging.mammogram import Pixels
+from mammo_retina.model_files.encoder_weights import EncoderWeights
 from mammo_retina.model_files.manifest import Manifest
 
 Batch = tuple[Pixels, tuple[Pixels, ...]]
@@ -23,6 +24,8 @@ class EpochResult:
     manifest: Manifest[Any]
     metrics: dict[str, float]
     merit: float | None
+    # The one that the second stage will start from, kept so that the run can be resumed.
+    encoder: EncoderWeights | None = None
 
 
 class Task(Protocol):

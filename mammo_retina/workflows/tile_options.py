@@ -29,6 +29,7 @@ class TileOptions(PreparationOverrides, ArchitectureOverrides):
     add: tuple[Path, ...] = ()
     preset: Literal["compact", "martins2019"] | None = None
     tile_size: Annotated[int, Meta(ge=64, le=4096)] | None = None
+    detector_scale: Annotated[float, Meta(ge=0.25, le=1)] | None = None
     random_transform: bool | None = None
     augment: str | None = None
     seed: Seed | None = None
@@ -37,6 +38,7 @@ class TileOptions(PreparationOverrides, ArchitectureOverrides):
 
 def with_tile_options(plan: Plan, options: TileOptions) -> Plan:
     settings = with_preparation(with_architecture(plan.settings, options), options)
+    settings = updated(settings, detector_scale=options.detector_scale)
     if side := options.tile_size:
         if side % 32:
             raise InputError(f"--tile-size {side} is not a multiple of 32")

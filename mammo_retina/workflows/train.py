@@ -15,8 +15,8 @@ from mammo_retina.datasets.pooling import read_pooled
 from mammo_retina.domain.annotation import AnnotatedImage
 from mammo_retina.errors import InputError
 from mammo_retina.model_files.bundled import DETECTOR_SNAPSHOT
-from mammo_retina.model_files.encoder_weights import EncoderWeights
-from mammo_retina.model_files.manifest import is_backbone_file, read_manifest
+from mammo_retina.model_files.encoder_weights import ENCODER, EncoderWeights
+from mammo_retina.model_files.manifest import has_member, is_backbone_file, read_manifest
 from mammo_retina.model_files.overrides import updated
 from mammo_retina.model_files.second_stage import Cropping
 from mammo_retina.model_files.settings import DetectorSettings
@@ -28,9 +28,10 @@ from mammo_retina.workflows.tile_options import TileOptions, with_tile_options
 from mammo_retina.workflows.training_run import (
     RunOptions,
     TrainResult,
-    check_overlap,
+    leaked_into_validation,
     refuse_changes,
     run_folder,
+    seen_by_weights,
     start_run,
     warn_of_seen_validation,
     with_schedule_options,
@@ -50,6 +51,7 @@ class TrainOptions(TileOptions, RunOptions):
     no_second_stage: bool = False
     second_stage_images: Count | None = None
     encoder: Path | None = None
+    encoder_steps: Natural | None = None
     box_weight: NonNegative | None = None
     optimizer_clipnorm: NonNegative | None = None
     reduce_lr_patience: Natural | None = None
@@ -62,6 +64,10 @@ class TrainOptions(TileOptions, RunOptions):
     @property
     def weights_file(self) -> Path | None:
         return self.weights and model_file(self.weights, DETECTOR_SNAPSHOT)
+
+    @property
+    def encoder_file(self) -> Path | None:
+        return self.encoder and model_file(self.encoder, DETECTOR_SNAPSHOT)
 
 
 def train(options: TrainOptions) -> TrainResult:
@@ -99,7 +105,7 @@ def train_on(
             weighted_average=options.weighted_average,
             encoder=encoder,
             second_stage_images=options.second_stage_images,
-        )(run)
+        )(replace(run, seen_before=run.seen_before | seen_by_weights(options.encoder_file)))
     return TrainResult(folder.path, plan.schedule.epochs, trainer.epochs_done, trainer.history)
 
 
@@ -155,21 +161,26 @@ def _with_options(plan: Plan, options: TrainOptions) -> Plan:
         box_weight=options.box_weight,
         precision=options.precision,
         fits_second_stage=False if options.no_second_stage else None,
+        encoder_steps=options.encoder_steps,
     )
+    if recipe.encoder_steps and not recipe.fits_second_stage:
+        raise InputError("--encoder-steps tunes the second stage, and this run has none")
     settings = updated(plan.settings.uncalibrated(), attributes=attributes)
     return Plan(settings, recipe, _schedule(plan.schedule, options))
 
 
-def _encoder(options: TrainOptions) -> EncoderWeights | None:
-    """That of `--encoder`, of the first weights, or the bundled one, which is plain DINOv2."""
-    if options.encoder:
-        return EncoderWeights.from_dinov2(options.encoder, Cropping().side)
-    for file in (options.snapshot, options.weights_file, DETECTOR_SNAPSHOT):
-        if not file or is_backbone_file(file):
-            continue
-        if read_manifest(file, DetectorSettings).settings.second_stage:
-            return EncoderWeights.from_snapshot(file)
-    return None
+def _encoder(options: TrainOptions) -> EncoderWeights:
+    """That of `--encoder` or of the first weights, or else DINOv2 as it was before any tuning."""
+    if file := options.encoder_file:
+        if is_backbone_file(file):
+            return EncoderWeights.from_dinov2(file, Cropping().side)
+        if not has_member(file, ENCODER):
+            raise InputError(f"{file} has no second stage, so --encoder cannot take its encoder")
+        return EncoderWeights.from_snapshot(file)
+    source = options.snapshot or options.weights_file
+    if source and not is_backbone_file(source) and has_member(source, ENCODER):
+        return EncoderWeights.from_snapshot(source)
+    return EncoderWeights.from_snapshot(DETECTOR_SNAPSHOT).plain()
 
 
 def _schedule(schedule: Schedule, options: TrainOptions) -> Schedule:
@@ -190,11 +201,13 @@ def validation_set(
         log.info("without --val-annotations no best epoch is picked and scores are not calibrated")
         return []
     validation = read_pooled(options.val_annotations, classes=classes)
+    leaked = leaked_into_validation(training, validation, options)
+    validation = [image for image in validation if image.path not in leaked]
     if not any(image.lesions for image in validation):
         tables = ", ".join(map(str, options.val_annotations))
         raise InputError(f"there is no box in {tables}, so nothing can pick the best epoch")
-    check_overlap(training, validation, options)
-    warn_of_seen_validation(options.weights_file, validation)
+    for weights in dict.fromkeys((options.weights_file, options.encoder_file)):
+        warn_of_seen_validation(weights, validation)
     return validation
 
 

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from mammo_retina import Detector, read_annotations
+from mammo_retina.datasets.phantoms import write_phantoms
 from mammo_retina.model_files.bundled import DETECTOR_SNAPSHOT
+from mammo_retina.model_files.encoder_weights import EncoderWeights
 from mammo_retina.model_files.manifest import read_manifest
 from mammo_retina.model_files.settings import DetectorSettings
 from mammo_retina.networks.snapshot import load_network, load_optimizer_state
@@ -177,3 +179,34 @@ def test_only_the_compact_preset_with_trained_weights_gets_a_second_stage(
     monkeypatch.setattr(DetectorTraining, "__call__", stop)
     run("train csv", phantom_table, flags, status=130)
     assert bool(encoders[0]) == has_one
+
+
+@pytest.mark.parametrize(
+    ("flags", "is_tuned"),
+    [("--imagenet-weights", False), ("--weights bundled", True), ("--encoder bundled", True)],
+)
+def test_a_run_has_seen_whom_its_encoder_has_seen(run, phantom_table, monkeypatch, flags, is_tuned):
+    def stop(self, started):
+        facts.extend([bool(self.encoder.adapters), bool(started.seen_before)])
+        raise KeyboardInterrupt
+
+    facts = []
+    monkeypatch.setattr(DetectorTraining, "__call__", stop)
+    run("train csv", phantom_table, flags, status=130)
+    assert facts == [is_tuned, is_tuned]
+
+
+@pytest.mark.slow
+def test_a_run_tunes_the_encoder_and_fits_the_heads_to_it(run, tmp_path):
+    table = write_phantoms(tmp_path / "phantoms", patients=5)
+    brief = "--weights bundled --tile-size 64 --epochs 1 --steps 1"
+    assert "has none" in run("train csv", table, "--no-second-stage --encoder-steps 2", status=2)
+    run("train csv", table, brief, "--encoder-steps 2 --snapshot-path run")
+    before, after = map(EncoderWeights.from_snapshot, (DETECTOR_SNAPSHOT, Path("run/last.keras")))
+    stage = read_manifest(Path("run/last.keras"), DetectorSettings).settings.second_stage
+    assert stage.encoder == after.digest != before.digest
+    assert after.plain().digest == before.plain().digest
+    assert not Path("run/encoder/last.keras").exists()
+    image = next(image for image in read_annotations(table) if image.lesions)
+    best = Detector.load("run/last.keras").detect(image.path, score_threshold=0)[0]
+    assert best.box == pytest.approx(image.lesions[0].box, abs=15)

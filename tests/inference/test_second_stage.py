@@ -134,7 +134,7 @@ def test_a_model_that_never_saw_pathology_claims_nothing_about_cancer():
 )
 def test_only_the_strong_candidates_and_the_best_get_a_closer_look(scores, looked):
     def encoder(batch):
-        assert batch.shape == (1, 168, 168, 1)
+        assert batch.shape == (1, 140, 140, 1)
         return [np.array([[batch.mean()]])]
 
     # Half of each crop lies beyond the chest wall, where it is filled with air.

@@ -16,8 +16,7 @@ from mammo_retina.networks.encoder import build_encoder
 WIDTH = 128
 
 
-@pytest.fixture(scope="module")
-def tensors():
+def random_dinov2():
     """Random weights under the names that DINOv2 has in the transformers library."""
     shapes = {
         "embeddings.cls_token": (1, 1, WIDTH),
@@ -65,7 +64,8 @@ def plain_dinov2(tensors, grey):
     return ((x - x.mean(1, keepdims=True)) / x.std(1, keepdims=True))[1:]
 
 
-def test_the_encoder_is_dinov2_averaged_over_rings(tensors, tmp_path):
+def test_the_encoder_is_dinov2_averaged_over_rings(tmp_path):
+    tensors = random_dinov2()
     save_file(tensors, tmp_path / "dino.safetensors")
     encoder = build_encoder(EncoderWeights.from_dinov2(tmp_path / "dino.safetensors", 56))
     grey = np.random.default_rng(1).random((56, 56), np.float32)

@@ -12,7 +12,7 @@ from mammo_retina.inference.evidence import NO_EMBEDDINGS
 from mammo_retina.model_files.second_stage import Cropping, Linear, SecondStage
 from mammo_retina.training.second_stage.fitting import fit_second_stage
 from mammo_retina.training.second_stage.regression import fit_logistic
-from mammo_retina.training.second_stage.samples import FALSE, UNKNOWN, Sample, Sampler
+from mammo_retina.training.second_stage.samples import FALSE, UNKNOWN, Sample, Sampler, Searched
 from tests.inference.test_second_stage import breast, candidates, judge, view
 
 BOX = (100, 100, 150, 150)
@@ -110,8 +110,8 @@ def test_a_candidate_is_false_only_where_the_table_vouches_for_the_background(fa
     region = Lesion((0, 300, 200, 500), "mass", None, 0, {})
     image = annotated("a", Lesion(BOX, "mass", None, 0, {}), ignored=(region,), **facts)
     found = candidates([(105, 105, 150, 160), (50, 350, 90, 390), (250, 300, 290, 340)], [0.5] * 3)
-    sampler = Sampler(lambda batch: [np.zeros((1, 4))], Cropping(), ["mass"])
-    sample = sampler(image, breast(), found, np.random.default_rng(0))
+    sampler = Sampler(lambda batch: [np.zeros((1, 4))], Cropping())
+    sample = sampler(Searched.of(image, found, ["mass"]), breast(), np.random.default_rng(0))
     assert sample.truth.tolist() == [0, UNKNOWN, miss]
     assert sample.altered_truth.tolist() == [0, 0] + [FALSE] * (miss == FALSE)
 

@@ -40,6 +40,15 @@ def tile_with(*boxes, attributes=(4, 2)):
     )
 
 
+def test_a_smaller_scale_shrinks_the_image_and_its_boxes_alike(tiles):
+    plan = replace(COMPACT, settings=replace(COMPACT.settings, detector_scale=0.5))
+    halved = TileGenerator(tiles.images, plan, tiles.cache.store)
+    assert len(halved.load_image(0)) == len(tiles.load_image(0)) / 2
+    boxes = tiles.load_annotations(0)["bboxes"]
+    assert len(boxes)
+    assert halved.load_annotations(0)["bboxes"] == pytest.approx(boxes / 2, abs=0.5)
+
+
 def test_it_serves_batches_as_a_keras_retinanet_generator(tiles):
     inputs, targets = tiles[3]
     assert isinstance(tiles, Generator)

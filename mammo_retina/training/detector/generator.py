@@ -80,7 +80,8 @@ class TileGenerator(Generator):
         return float(width / height)
 
     def load_prepared(self, image_index: int) -> PreparedImage:
-        return self.cache.load(self.images[image_index].path)
+        prepared = self.cache.load(self.images[image_index].path)
+        return prepared.scaled(self.plan.settings.detector_scale)
 
     def load_image(self, image_index: int) -> Pixels:
         return self.load_prepared(image_index).pixels

@@ -38,6 +38,8 @@ class Recipe:
     precision: str = "float32"
     # Once the detector is trained.
     fits_second_stage: bool = False
+    # For which the second stage's encoder is tuned first.
+    encoder_steps: int = 0
 
 
 @dataclass(frozen=True)

@@ -66,6 +66,7 @@ class DetectorTraining:
             provenance,
             callback if self.validation and self.froc else None,
             self.validation if self.validation_loss else (),
+            self.encoder,
         )
         trainer = run.train(task, self.plan.schedule, provenance)
         finished = trainer.epochs_done >= self.plan.schedule.epochs
@@ -76,20 +77,22 @@ class DetectorTraining:
     def _add_second_stage(
         self, run: Run, encoder: EncoderWeights, provenance: dict[str, Any], cache: PreparedCache
     ) -> None:
-        schedule = self.plan.schedule
+        schedule, steps = self.plan.schedule, self.plan.recipe.encoder_steps
         first = msgspec.convert(provenance.get(FIRST_SECOND_STAGE), SecondStage | None)
+        heads_still_fit = first and first.encoder == encoder.digest and not steps
         # So that a short run stays short.
         in_proportion = max(
             schedule.total_steps * schedule.batch_size // TILES_PER_IMAGE, MIN_IMAGES
         )
         SecondStageTraining(
             encoder,
-            first if first and first.encoder == encoder.digest else None,
+            first if heads_still_fit else None,
             self.training,
             self.validation,
             cache,
             self.second_stage_images or in_proportion,
             schedule.seed,
+            steps,
             on_gpu=bool(tf.config.get_visible_devices("GPU")),
         ).add_to(run.folder.best if run.folder.best.exists() else run.folder.last)
 

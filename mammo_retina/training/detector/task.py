@@ -13,6 +13,7 @@ from mammo_retina.augment.appearance import Appearance
 from mammo_retina.augment.geometry import Geometry
 from mammo_retina.domain.annotation import AnnotatedImage
 from mammo_retina.inference.keras_engine import KerasEngine
+from mammo_retina.model_files.encoder_weights import EncoderWeights
 from mammo_retina.model_files.manifest import ESTIMATES, describe
 from mammo_retina.training.detector.generator import TileGenerator
 from mammo_retina.training.detector.recipe import Recipe
@@ -29,9 +30,10 @@ class DetectorTask:
         provenance: dict[str, Any],
         froc_callback: FrocCallback | None = None,
         loss_images: Sequence[AnnotatedImage] = (),
+        encoder: EncoderWeights | None = None,
     ) -> None:
         """The loss is also measured on plain tiles of `loss_images`, the same in every epoch."""
-        self.network = network
+        self.network, self._encoder = network, encoder
         self._tiles, self._provenance, self._froc_callback = tiles, provenance, froc_callback
         plain = replace(tiles.plan.recipe, geometry=Geometry(), appearance=Appearance(), augment=())
         plan = replace(tiles.plan, recipe=plain)
@@ -55,7 +57,7 @@ class DetectorTask:
             settings, provenance[ESTIMATES] = validated.settings, validated.estimate_errors
             metrics |= validated.metrics
         merit = metrics.get("val_sensitivity_mean")
-        return EpochResult(describe(settings, provenance), metrics, merit)
+        return EpochResult(describe(settings, provenance), metrics, merit, self._encoder)
 
     def _validation_losses(self) -> dict[str, float]:
         batches = len(self._loss_tiles.groups)

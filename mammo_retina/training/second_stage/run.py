@@ -1,9 +1,9 @@
 """The last part of a training run: giving its finished detector a second stage."""
 
 import logging
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +29,7 @@ from mammo_retina.model_files.manifest import (
 from mammo_retina.model_files.second_stage import Cropping, SecondStage
 from mammo_retina.model_files.settings import DetectorSettings
 from mammo_retina.networks.encoder import build_encoder
-from mammo_retina.networks.export import export_detector
+from mammo_retina.networks.export import detector_graph, encoder_graph
 from mammo_retina.networks.retinanet import with_box_decoding
 from mammo_retina.networks.snapshot import load_network
 from mammo_retina.progress import with_progress
@@ -38,8 +38,11 @@ from mammo_retina.training.detector.validation import (
     estimate_errors,
     merge_both_ways,
 )
+from mammo_retina.training.run_folder import RunFolder
+from mammo_retina.training.second_stage.crops import CropGenerator
 from mammo_retina.training.second_stage.fitting import MIN_LESIONS, fit_second_stage
-from mammo_retina.training.second_stage.samples import Sample, Sampler
+from mammo_retina.training.second_stage.samples import Sample, Sampler, Searched
+from mammo_retina.training.second_stage.tuning import tune_encoder
 
 log = logging.getLogger(__name__)
 
@@ -60,6 +63,7 @@ class SecondStageTraining:
     cache: PreparedCache
     max_images: int
     seed: int
+    encoder_steps: int = 0
     on_gpu: bool = False
 
     def add_to(self, snapshot: Path) -> None:
@@ -73,11 +77,16 @@ class SecondStageTraining:
             log.info("%d boxes are too few to fit a second stage, so the model has none", lesions)
             return
         log.info("fitting the second stage on %d training images", len(training))
-        detector, encoder = self._engines(snapshot, manifest, training)
-        settings, learnt, unseen = self._samples(detector, encoder, training, validation)
+        in_int8 = not self.on_gpu and len(training) >= MIN_IMAGES_FOR_INT8
+        detector = self._detector(snapshot, manifest, training if in_int8 else ())
+        detector, searched, validated = self._searched(detector, training, validation)
+        tuning = RunFolder(snapshot.parent).encoder
+        encoder = self._tuned(searched, validated, tuning) if self.encoder_steps else self.encoder
+        learnt, unseen = self._samples(_engine(encoder, in_int8), searched, validated)
 
         heads, scoring = fit_second_stage(learnt, unseen, self.first)
-        stage = SecondStage(self.encoder.digest, heads, scoring, self._cropping)
+        settings = detector.settings
+        stage = SecondStage(encoder.digest, heads, scoring, self._cropping)
         settings, provenance = replace(settings, second_stage=stage), dict(manifest.provenance)
         provenance["second_stage_data"] = {"training": len(learnt), "validation": len(unseen)}
         if unseen:
@@ -85,12 +94,13 @@ class SecondStageTraining:
             matched = [match(s.image, found, HitRule()) for s, found in marks]
             settings = replace(settings, threshold=default_threshold(matched))
             provenance[ESTIMATES] = estimate_errors(matched)
-        members = {MANIFEST: describe(settings, provenance).encode(), ENCODER: self.encoder.packed}
+        members = {MANIFEST: describe(settings, provenance).encode(), ENCODER: encoder.packed}
         write_members(snapshot, members)
+        tuning.last.unlink(missing_ok=True)
 
     @property
     def _cropping(self) -> Cropping:
-        return self.first.cropping if self.first else Cropping()
+        return self.first.cropping if self.first else Cropping(self.encoder.side)
 
     def _some_of(self, images: Sequence[AnnotatedImage]) -> list[AnnotatedImage]:
         """Whole exams, at random. Up to half of the images are kept for exams with a box."""
@@ -105,52 +115,73 @@ class SecondStageTraining:
         everything = [*reserved, *(image for exam in shuffled for image in exam)]
         return list({image.path: image for image in everything}.values())[: self.max_images]
 
-    def _engines(
+    def _detector(
         self,
         snapshot: Path,
         manifest: Manifest[DetectorSettings],
-        images: Sequence[AnnotatedImage],
-    ) -> tuple[Pipeline, Engine]:
+        int8_images: Sequence[AnnotatedImage],
+    ) -> Pipeline:
+        """In int8 if there are images to set its ranges."""
         network, settings = load_network(snapshot), manifest.settings
-        if self.on_gpu or len(images) < MIN_IMAGES_FOR_INT8:
-            detector = KerasEngine(with_box_decoding(network, settings.anchors))
-            return Pipeline(detector, settings), KerasEngine(build_encoder(self.encoder))
-        chosen = np.random.default_rng(0).permutation(len(images))[:INT8_IMAGES]
-        examples = (middle_window(self.cache.load(images[i].path), settings) for i in chosen)
-        with tempfile.TemporaryDirectory() as folder:
-            exported = Path(folder, "int8.onnx")
-            export_detector(exported, network, manifest, self.encoder, examples)
-            engine = OnnxEngine(exported)
-            return Pipeline(engine, settings), engine.encoder()
+        if not int8_images:
+            return Pipeline(KerasEngine(with_box_decoding(network, settings.anchors)), settings)
+        chosen = np.random.default_rng(0).permutation(len(int8_images))[:INT8_IMAGES]
+        examples = (middle_window(self.cache.load(int8_images[i].path), settings) for i in chosen)
+        graph = detector_graph(network, settings, examples).SerializeToString()
+        return Pipeline(OnnxEngine(snapshot, graph=graph), settings)
 
-    def _samples(
+    def _searched(
         self,
         detector: Pipeline,
-        encoder: Engine,
         training: Sequence[AnnotatedImage],
         validation: Sequence[AnnotatedImage],
-    ) -> tuple[DetectorSettings, list[Sample], list[Sample]]:
+    ) -> tuple[Pipeline, list[Searched], list[Searched]]:
         """The detector's calibration comes first, since it decides which candidates get a look."""
         merged = [
             merge_both_ways(detector, self.cache.load(image.path))
             for image in with_progress(validation, "calibrating")
         ]
-        settings = calibrated(detector, validation, merged) if validation else detector.settings
-        detector = replace(detector, settings=settings)
-        sample = Sampler(encoder, self._cropping, settings.classes)
-        unseen = [
-            sample(image, self.cache.load(image.path), detector.calibrated(found))
-            for image, (found, _) in zip(with_progress(validation, "cropping"), merged, strict=True)
+        if validation:
+            detector = replace(detector, settings=calibrated(detector, validation, merged))
+        found = [
+            detector.merged(self.cache.load(image.path))
+            for image in with_progress(training, "searching")
+        ] + [rescored for rescored, _ in merged]
+        searched = [
+            Searched.of(image, detector.calibrated(candidates), detector.settings.classes)
+            for image, candidates in zip([*training, *validation], found, strict=True)
         ]
-        learnt = []
-        for number, image in enumerate(with_progress(training, "cropping")):
-            prepared, random = (
-                self.cache.load(image.path),
-                np.random.default_rng([self.seed, number]),
-            )
-            found = detector.calibrated(detector.merged(prepared))
-            learnt.append(sample(image, prepared, found, random))
-        return settings, learnt, unseen
+        return detector, searched[: len(training)], searched[len(training) :]
+
+    def _tuned(
+        self, training: Sequence[Searched], validation: Sequence[Searched], folder: RunFolder
+    ) -> EncoderWeights:
+        log.info("tuning the encoder: %d steps, into %s", self.encoder_steps, folder.path)
+        learnt, unseen = (
+            CropGenerator(searched, self.cache, self._cropping, self.seed)
+            for searched in (training, validation)
+        )
+        return tune_encoder(
+            self.encoder, learnt, unseen if validation else None, self.encoder_steps, folder
+        )
+
+    def _samples(
+        self, encoder: Engine, training: Sequence[Searched], validation: Sequence[Searched]
+    ) -> tuple[list[Sample], list[Sample]]:
+        sample = Sampler(encoder, self._cropping)
+        randoms = [np.random.default_rng([self.seed, number]) for number in range(len(training))]
+        both = zip_longest([*training, *validation], randoms)
+        samples = [
+            sample(searched, self.cache.load(searched.image.path), random)
+            for searched, random in with_progress(both, "cropping", len(training) + len(validation))
+        ]
+        return samples[: len(training)], samples[len(training) :]
+
+
+def _engine(encoder: EncoderWeights, in_int8: bool) -> Engine:
+    if in_int8:
+        return OnnxEngine(Path(ENCODER), graph=encoder_graph(encoder, True).SerializeToString())
+    return KerasEngine(build_encoder(encoder))
 
 
 def _judged(

@@ -37,11 +37,35 @@ JITTER = 0.08
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
-    """An image with what the networks made of it.
+class Searched:
+    """An image with the detector's candidates, whose scores are calibrated.
 
     Attributes:
         truth: For each candidate, the index of the lesion that it is on, `FALSE` or `UNKNOWN`.
+    """
+
+    image: AnnotatedImage
+    found: Candidates
+    truth: Indices
+
+    @classmethod
+    def of(cls, image: AnnotatedImage, found: Candidates, classes: Sequence[str]) -> "Searched":
+        """A candidate that misses is false only where the table vouches for the background."""
+        truth = np.full(len(found.scores), FALSE if image.is_fully_boxed else UNKNOWN)
+        truth[contains(image.ignored_boxes, centres(found.boxes)).any(axis=1)] = UNKNOWN
+        if image.lesions:
+            labels = [classes.index(lesion.class_name) for lesion in image.lesions]
+            overlaps = iou(found.boxes, image.boxes) * (found.labels[:, None] == labels)
+            hits = overlaps.max(axis=1) > HitRule().iou_threshold
+            truth[hits] = overlaps.argmax(axis=1)[hits]
+        return cls(image, found, truth)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """A searched image with what the encoder made of it.
+
+    Attributes:
         altered: The embeddings of altered crops, which show what `altered_truth` says.
     """
 
@@ -67,24 +91,23 @@ class Sample:
 class Sampler:
     encoder: Engine
     cropping: Cropping
-    classes: Sequence[str]
 
     def __call__(
         self,
-        image: AnnotatedImage,
+        searched: Searched,
         prepared: PreparedImage,
-        found: Candidates,
         random: np.random.Generator | None = None,
     ) -> Sample:
-        """`found` has calibrated scores. Without `random` there are no altered crops."""
+        """Without `random` there are no altered crops."""
+        image, found, truth = searched.image, searched.found, searched.truth
         evidence = look_closer(self.encoder, self.cropping, prepared, found)
-        truth, looked = _truth(image, found, self.classes), len(evidence.embeddings)
+        looked = len(evidence.embeddings)
         if random is None:
             return Sample(image, evidence, truth, NO_EMBEDDINGS, truth[:0])
 
         lesions = np.arange(len(image.lesions)).repeat(COPIES_OF_A_LESION)
         false = np.flatnonzero(truth[:looked] == FALSE)[:ALTERED_FALSE_CANDIDATES]
-        boxes = _jittered(np.vstack([image.boxes[lesions], found.boxes[false]]), random)
+        boxes = jittered(np.vstack([image.boxes[lesions], found.boxes[false]]), random)
         crops = [
             _altered(c, prepared.air, random) for c in cut_crops(prepared, boxes, self.cropping)
         ]
@@ -92,19 +115,7 @@ class Sampler:
         return Sample(image, evidence, truth, altered, np.append(lesions, truth[false]))
 
 
-def _truth(image: AnnotatedImage, found: Candidates, classes: Sequence[str]) -> Indices:
-    """A candidate that misses is false only where the table vouches for the background."""
-    truth = np.full(len(found.scores), FALSE if image.is_fully_boxed else UNKNOWN)
-    truth[contains(image.ignored_boxes, centres(found.boxes)).any(axis=1)] = UNKNOWN
-    if image.lesions:
-        labels = [classes.index(lesion.class_name) for lesion in image.lesions]
-        overlaps = iou(found.boxes, image.boxes) * (found.labels[:, None] == labels)
-        hits = overlaps.max(axis=1) > HitRule().iou_threshold
-        truth[hits] = overlaps.argmax(axis=1)[hits]
-    return truth
-
-
-def _jittered(boxes: Boxes, random: np.random.Generator) -> Boxes:
+def jittered(boxes: Boxes, random: np.random.Generator) -> Boxes:
     shifts = random.normal(0, JITTER, boxes.shape).clip(-0.3, 0.3)
     return np.asarray(boxes + shifts * np.tile(sizes(boxes), 2))
 

@@ -1,4 +1,4 @@
-"""The exams that `predict` has finished, so that an interrupted run can go on."""
+"""The exams that a run has finished, so that an interrupted run can go on."""
 
 import json
 import os

@@ -5,7 +5,7 @@ import logging
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from mammo_retina.datasets.misplaced_boxes import misplaced_boxes
 from mammo_retina.datasets.pooling import read_pooled
 from mammo_retina.datasets.results import BREASTS, DETECTIONS, ERRORS, IMAGES, RESULT_TABLES
 from mammo_retina.domain.annotation import AnnotatedImage
-from mammo_retina.domain.exam import Exam, group_into_exams
+from mammo_retina.domain.exam import Exam
 from mammo_retina.domain.result import ExamResult, Status
 from mammo_retina.errors import SHOWN_REASONS, InputError, raise_row_errors, some_of
 from mammo_retina.evaluation.assessment import Assessment
@@ -29,7 +29,6 @@ from mammo_retina.progress import with_progress
 from mammo_retina.reporting.overlays import OVERLAYS, OverlayWriter, PictureNames
 from mammo_retina.reporting.review import PAGE, PAGE_FILES
 from mammo_retina.reporting.scored_tables import ScoredTables
-from mammo_retina.workflows.analysis import analyse_exams
 from mammo_retina.workflows.models import (
     BUNDLED,
     ModelOptions,
@@ -39,6 +38,7 @@ from mammo_retina.workflows.models import (
 )
 from mammo_retina.workflows.options import flag
 from mammo_retina.workflows.output_folder import OutputFolder, output_folder
+from mammo_retina.workflows.resuming import analyse_annotated
 from mammo_retina.workflows.run_record import RUN_RECORD, RunRecord, describe_run
 from mammo_retina.workflows.saved_results import SavedResults, read_saved_results, seen_by
 from mammo_retina.workflows.scoring import (
@@ -107,11 +107,14 @@ def _evaluate(options: EvaluateOptions) -> Evaluation:
         return _evaluation(assessment, sources, _record(Path(), sources, options))
 
     with _results_folder(options.output_dir, sources, options) as folder:
-        with _overlay_folder(folder, options) as overlays:
-            assessment = _assess(images, sources, options, overlays)
-            record = _record(folder.path, sources, options, assessment)
-            evaluation = _evaluation(assessment, sources, record)
-            folder.clear()
+        # New overlays wait with the progress, so that a run that fails leaves the earlier ones.
+        waiting = folder.in_progress / "0" / OVERLAYS if _draws_into_results(options) else None
+        assessment = _assess(images, sources, options, waiting or options.save_path, folder)
+        record = _record(folder.path, sources, options, assessment)
+        evaluation = _evaluation(assessment, sources, record)
+        folder.clear()
+        if waiting:
+            waiting.rename(folder.path / OVERLAYS)
         write_json(folder.path / _record_name(folder), record)
         write_scores(folder.path, assessment, evaluation.metrics)
         tables = [IMAGES, BREASTS, *([ERRORS] if evaluation.errors else [])]
@@ -233,38 +236,28 @@ def _assess(
     sources: Sequence[MarkSource],
     options: EvaluateOptions,
     overlays: Path | None,
+    folder: OutputFolder | None = None,
 ) -> Assessment:
     """Only the first source gets overlays."""
     draw = OverlayWriter(PictureNames([i.path for i in images], overlays)) if overlays else None
     predictions: list[Predictions] = []
     for source, name in zip(sources, _names(options), strict=True):
-        finish = _Finish(None if predictions else draw)
+        drawn = None if predictions else draw
         if isinstance(source, Predictor):
-            exams = group_into_exams(images)
-            results = analyse_exams(source, exams, finish, options, thumbnails=bool(finish.draw))
-            with closing(results):
-                made = Predictions(name, list(results), seen_by(source.model_file, images))
+            progress = folder and folder.in_progress / str(len(predictions))
+            results = analyse_annotated(source, images, drawn, options, progress)
+            if folder and not any(result.with_status(Status.ANALYSED) for result in results):
+                shutil.rmtree(folder.in_progress)
+            made = Predictions(name, results, seen_by(source.model_file, images))
         else:
             made = source.predictions(images, name, options.score_threshold, options.max_detections)
-            _draw_saved(images, made, finish.draw)
+            _draw_saved(images, made, drawn)
         _report_unanalysed(made, list_reasons=isinstance(source, Predictor))
         predictions.append(made)
     assessment = assess(images, predictions[0], options, *predictions[1:])
     if not assessment.card.sections:
         raise InputError(f"{predictions[0].name} has no marks, and no breast has a cancer label")
     return assessment
-
-
-@dataclass(frozen=True)
-class _Finish:
-    """What a worker does with an exam once it is analysed."""
-
-    draw: OverlayWriter | None
-
-    def __call__(self, analysis: Analysis) -> ExamResult:
-        if self.draw:
-            self.draw(analysis)
-        return analysis.result
 
 
 def _draw_saved(
@@ -359,19 +352,3 @@ def _record_name(folder: OutputFolder) -> str:
 
 def _draws_into_results(options: EvaluateOptions) -> bool:
     return not (options.no_overlays or options.save_path or options.detections)
-
-
-@contextmanager
-def _overlay_folder(folder: OutputFolder, options: EvaluateOptions) -> Iterator[Path | None]:
-    """New overlays wait in a hidden folder, so that a run that fails leaves the earlier ones."""
-    if not _draws_into_results(options):
-        yield options.save_path
-        return
-    waiting = folder.path / f".{OVERLAYS}-in-progress"
-    shutil.rmtree(waiting, ignore_errors=True)
-    waiting.mkdir()
-    try:
-        yield waiting
-        waiting.rename(folder.path / OVERLAYS)
-    finally:
-        shutil.rmtree(waiting, ignore_errors=True)

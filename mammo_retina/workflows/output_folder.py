@@ -46,6 +46,11 @@ class OutputFolder:
     other_names: Collection[str] = ()
     moved_to: Path | None = None
 
+    @property
+    def in_progress(self) -> Path:
+        """For what an interrupted run needs to go on. Any run that finishes here deletes it."""
+        return self.path / ".in-progress"
+
     def earlier_results(self) -> list[Path]:
         """What `clear` would move. Inputs stay, and so does the rest of the run that made them."""
         recorded = recorded_names(self.path)
@@ -139,6 +144,7 @@ def output_folder(
                     "the run did not finish; the earlier results are in %s", folder.moved_to
                 )
             raise
+        shutil.rmtree(folder.in_progress, ignore_errors=True)
         if folder.overwrite and folder.moved_to:
             shutil.rmtree(folder.moved_to)
 

@@ -14,6 +14,7 @@ from mammo_retina import InputError, read_annotations, read_mammogram
 from mammo_retina.atomic import sole_writer
 from mammo_retina.datasets.results import ResultTables
 from mammo_retina.domain.result import Status
+from mammo_retina.inference.predictor import Predictor
 from mammo_retina.model_files.bundled import OUTLINER_ONNX
 from mammo_retina.workflows.evaluate import EvaluateOptions, evaluate
 from mammo_retina.workflows.options import checked
@@ -169,6 +170,30 @@ def test_a_locked_folder_and_a_failed_run_keep_their_results():
     with pytest.raises(InputError, match="no image could be analysed"):
         scores("broken.csv", output_dir="found")
     assert sorted(os.listdir("found")) == before
+
+
+def test_an_interrupted_evaluation_goes_on_where_it_stopped(phantom_table, monkeypatch):
+    def judge(self, images):
+        judged.append(images[0].identity.patient_id)
+        if judged == ["phantom-01", "phantom-02"]:
+            raise KeyboardInterrupt
+        return original(self, images)
+
+    judged, original = [], Predictor.judge
+    monkeypatch.setattr(Predictor, "judge", judge)
+    options = {"annotations": phantom_table, "image_max_side": 256, "threads": 1}
+    with pytest.raises(KeyboardInterrupt):
+        evaluate(EvaluateOptions(**options, output_dir=Path("resumed")))
+    for name in ("resumed", "whole"):
+        evaluate(EvaluateOptions(**options, output_dir=Path(name)))
+    assert judged == ["phantom-01", "phantom-02", "phantom-02", "phantom-01", "phantom-02"]
+    resumed, whole = (
+        {file.relative_to(name): file.read_bytes() for file in Path(name).rglob("*.[cp][sn][vg]")}
+        for name in ("resumed", "whole")
+    )
+    assert resumed == whole
+    assert len(list(Path("resumed/overlays").iterdir())) == 8
+    assert not Path("resumed/.in-progress").exists()
 
 
 def test_a_box_on_air_is_refused(phantom_table):

@@ -4,7 +4,7 @@ import logging
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
@@ -28,7 +28,6 @@ from mammo_retina.datasets.dates import date_readings
 from mammo_retina.datasets.misplaced_boxes import misplaced_boxes
 from mammo_retina.datasets.table import PathResolver, Row, Table, read_table
 from mammo_retina.domain.annotation import AnnotatedImage, Lesion, has_cancer
-from mammo_retina.domain.boxes import Box
 from mammo_retina.domain.exam import ImageFile, group_into_exams, studies_of_strays
 from mammo_retina.domain.identity import ImageIdentity, identify
 from mammo_retina.errors import InputError, raise_row_errors, some_of
@@ -149,7 +148,7 @@ def annotated_images(
         problems += [*misplaced_boxes(boxed), *_mended(images)]
     else:
         problems += _notes(images, PathResolver(table.path))
-    problems += () if classes else _lookalike_classes(images)
+    problems += () if classes else lookalike_classes(images)
     raise_row_errors(table.path, problems)
     if not images:
         raise InputError(f"{table.path} holds no rows")
@@ -294,14 +293,14 @@ def _image(file: Path, rows: Sequence[_ParsedRow], identity: ImageIdentity) -> A
     )
 
 
-def _without_repeats(lesions: Sequence[Lesion]) -> Iterable[Lesion]:
-    """A mark hits one lesion, so a second in the same box could only be missed. Cancer wins."""
-    kept: dict[tuple[Box, str], Lesion] = {}
+def _without_repeats(lesions: Sequence[Lesion]) -> Iterator[Lesion]:
+    """A second lesion in one box could only be missed. A malignant row is the one that is kept."""
+    alike = defaultdict(list)
     for lesion in lesions:
-        key = lesion.box, lesion.class_name
-        if key not in kept or (lesion.malignant and not kept[key].malignant):
-            kept[key] = lesion
-    return kept.values()
+        alike[lesion.box, lesion.class_name].append(lesion)
+    for rows in alike.values():
+        kept, *others = sorted(rows, key=lambda lesion: not lesion.malignant)
+        yield replace(kept, repeats=tuple(other.line for other in others)) if others else kept
 
 
 def _is_suspicious(image: AnnotatedImage) -> bool:
@@ -368,7 +367,7 @@ def _notes(images: Sequence[AnnotatedImage], resolve: PathResolver) -> Problems:
     return [(lines[note], f"'{note}' {cause}") for note in notes]
 
 
-def _lookalike_classes(images: Sequence[AnnotatedImage]) -> Iterator[tuple[int, str]]:
+def lookalike_classes(images: Sequence[AnnotatedImage]) -> Iterator[tuple[int, str]]:
     """A slip such as `mass.` would make a second class, which no mark could hit."""
     spellings: dict[str, str] = {}
     last_lines = {lesion.class_name: lesion.line for image in images for lesion in image.lesions}

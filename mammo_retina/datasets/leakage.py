@@ -65,11 +65,11 @@ def overlap(first: Sequence[Identified], second: Sequence[Identified]) -> Overla
     return Overlap(sorted(shared), copies)
 
 
-def copied_from(first: Sequence[Identified], second: Sequence[Identified]) -> set[Path]:
-    """The images of `second` whose patient shares a picture, however altered, with `first`."""
-    groups = leakage_groups([*first, *second])
-    taken = set(groups[: len(first)])
-    return {i.path for i, group in zip(second, groups[len(first) :], strict=True) if group in taken}
+def sharing_a_picture(images: Sequence[Identified], others: Sequence[Identified]) -> set[Path]:
+    """Those of `images` whose patient shares a picture, however altered, with one of `others`."""
+    groups = leakage_groups([*images, *others])
+    taken = set(groups[len(images) :])
+    return {image.path for image, group in zip(images, groups, strict=False) if group in taken}
 
 
 def _with_look_alikes(images: Sequence[Identified], patients: Sequence[str]) -> list[set[str]]:
@@ -81,10 +81,10 @@ def _with_look_alikes(images: Sequence[Identified], patients: Sequence[str]) -> 
     for i, j in look_alikes(prints, prints):
         linked.merge(owners[i], owners[j])
     groups: list[set[str]] = linked.subsets()
-    if groups and len(largest := max(groups, key=len)) > max(2, len(linked) / 2):
-        # No study is one picture. Test patterns and simulations are, and have no patient to leak.
-        log.warning("most of these patients have the same picture, so no score on them is honest")
-        groups.remove(largest)
+    if len(groups) == 1 and len(linked) > 2:
+        # Only a test pattern or a simulation is one picture throughout.
+        log.warning("all these patients have the same picture, so no score on them is honest")
+        return []
     return groups
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from mammo_retina.datasets.annotations import (
     annotated_images,
+    lookalike_classes,
     read_annotation_table,
     with_findings_of_other_views,
 )
@@ -33,7 +34,10 @@ def read_pooled(
     """
     read = read_tables(tables)
     images = [annotated_images(table, classes, check_images, allow_unreadable) for table in read]
-    return pooled(dict(zip((table.path for table in read), images, strict=True)))
+    together = pooled(dict(zip((table.path for table in read), images, strict=True)))
+    for _, cause in () if classes or len(read) == 1 else lookalike_classes(together):
+        raise InputError(f"{', '.join(map(str, tables))}: {cause}")
+    return together
 
 
 def read_tables(paths: Sequence[Path]) -> list[Table]:

@@ -23,6 +23,8 @@ class Lesion:
     columns: Mapping[str, str]
     malignant: bool | None = None
     lesion_id: str = ""
+    # The lines of other rows that give the same box.
+    repeats: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,7 @@ A fingerprint is 256 signs of the tissue's coarse texture. It is far too little 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import product
 from pathlib import Path
 
 import cv2
@@ -68,10 +69,22 @@ def look_alikes(first: Sequence[str], second: Sequence[str]) -> Iterator[tuple[i
 
 
 def likeness(first: Sequence[str], second: Sequence[str]) -> Pixels:
-    """From 0 to 1. A mirror image reverses every second sign and a negative all, and both count."""
-    rows, columns = _signs(first), _signs(second)
-    even, odd = (np.abs(rows[:, half::2].copy() @ columns[:, half::2].T.copy()) for half in (0, 1))
-    return np.asarray((even + odd) / rows.shape[1])
+    """From 0 to 1, for the best of a picture's mirror images and their negatives.
+
+    Mirroring reverses the signs of every second column or row, and a negative reverses them all.
+    """
+    ours, theirs = _signs(first), _signs(second)
+    plain, across, down, both = (
+        _quarter(ours, row, column) @ _quarter(theirs, row, column).T
+        for row, column in product((0, 1), repeat=2)
+    )
+    upright = np.abs(plain + down) + np.abs(across + both)
+    upside_down = np.abs(plain - down) + np.abs(across - both)
+    return np.asarray(np.maximum(upright, upside_down) / ours.shape[1])
+
+
+def _quarter(signs: Pixels, row: int, column: int) -> Pixels:
+    return signs.reshape(-1, 16, 16)[:, row::2, column::2].reshape(-1, 64)
 
 
 def _signs(fingerprints: Sequence[str]) -> Pixels:

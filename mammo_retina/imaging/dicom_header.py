@@ -58,10 +58,11 @@ _MODIFIER_CODES = {
     MAGNIFIED: ("399163009", "R-102D6"),
     IMPLANT_DISPLACED: ("399209000", "R-102D5"),
 }
-_TEST_OBJECT_WORDS = {
-    *("PHANTOM", "QC", "QA", "ACR", "CDMAM", "AEC", "FLAT", "FIELD", "PHYSICS", "ACCREDITATION"),
-    *("QUALITY", "CONTROL", "DAILY", "WEEKLY", "MONTHLY"),
-}
+# A name or an ID of these words alone. One of them could be a pseudonym, so it takes two.
+_TEST_OBJECT = re.compile(
+    r"(PHANTOM|QC|QA|ACR|CIRS|GAMMEX|AEC|PHYSICS|ACCREDITATION|DAILY|WEEKLY|MONTHLY){2,}"
+    r"|CDMAM|FLATFIELD|QUALITYCONTROL"
+)
 # Contact views are enlarged by up to about 1.1, and magnification stands by 1.5 to 2.
 _MAGNIFIED_FROM = 1.3
 # The last tags of the image's description, of the study's and of the patient's.
@@ -286,9 +287,9 @@ def _acquisition(header: Dataset) -> Acquisition:
 
 
 def _is_named_as_a_test_object(header: Dataset) -> bool:
-    """Such as ACR^PHANTOM or DAILY QC. Any one of these words alone could be a pseudonym."""
-    name = f"{text(header, 'PatientName')} {text(header, 'PatientID')}".upper()
-    return len(_TEST_OBJECT_WORDS.intersection(re.findall(r"[A-Z]+", name))) > 1
+    """Such as ACR^PHANTOM or daily_qc_2."""
+    names = (text(header, keyword).upper() for keyword in ("PatientName", "PatientID"))
+    return any(_TEST_OBJECT.fullmatch(re.sub(r"[^A-Z]", "", name)) for name in names)
 
 
 def _words(header: Dataset, keyword: str) -> list[str]:

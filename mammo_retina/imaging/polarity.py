@@ -45,7 +45,9 @@ def polarities(pixels: Pixels, *, stated_positive: bool = False) -> tuple[int, .
     expected = NEGATIVE if has_white_air and not stated_positive else POSITIVE
     against = -expected * _logit_of_positive(picture, black, white)
     # Black air is the usual thing. Any other picture needs some evidence in its favour.
-    if against <= (0 if _is_air(black) and not has_white_air else -_SLIGHT) or not against:
+    needed = 0 if _is_air(black) and not has_white_air else _SLIGHT
+    has_no_evidence = against == 0
+    if -against >= needed or has_no_evidence:
         return (expected,)
     if against >= _CONCLUSIVE:
         return (-expected,)

@@ -190,7 +190,7 @@ class Trainer:
         manifest = replace(result.manifest, provenance=provenance)
         # Save the best first: a run killed between the two then repeats this epoch, and loses none.
         if is_best:
-            save_snapshot(folder.best, self._task.network, manifest)
+            save_snapshot(folder.best, self._task.network, manifest, encoder=result.encoder)
         save_snapshot(
             folder.last, self._task.network, manifest, self._stepper.state, encoder=result.encoder
         )

@@ -46,7 +46,6 @@ from mammo_retina.workflows.scoring import (
     score_results,
 )
 from mammo_retina.workflows.train import TrainOptions, plan_for, train_on, validation_set
-from mammo_retina.workflows.training_run import seen_by_weights
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -254,7 +253,7 @@ def _check(options: CrossValidateOptions) -> None:
 
 
 def _warn_of_seen_patients(options: CrossValidateOptions, images: Sequence[AnnotatedImage]) -> None:
-    if seen := len(seen_by_weights(options.weights_file).seen_among(images)):
+    if seen := len(options.seen_before.seen_among(images)):
         log.warning(
             "the first weights have seen the patients of %d of the %d images, so no fold can give "
             "an honest score for them. They are trained on, but scored apart",
@@ -266,14 +265,14 @@ def _warn_of_seen_patients(options: CrossValidateOptions, images: Sequence[Annot
 def _digest(options: CrossValidateOptions, plan: Plan) -> str:
     """Files count by their content, since other machines may hold them under other paths."""
     deciding = {k: v for k, v in vars(options).items() if k not in _WITHOUT_EFFECT_ON_MODELS}
-    deciding["weights"] = options.weights_file
+    deciding |= {"weights": options.weights_file, "encoder": options.encoder_file}
     return hashlib.sha256(msgspec.json.encode((deciding, plan), enc_hook=file_digest)).hexdigest()
 
 
 def _folder(options: CrossValidateOptions) -> AbstractContextManager[OutputFolder]:
     names = (RUN_RECORD, SPLITS, FOLDS, *_POOLED_FILES)
     inputs = [options.annotations, *options.add, *options.val_annotations]
-    inputs += filter(None, [options.weights_file])
+    inputs += filter(None, [options.weights_file, options.encoder_file])
     return output_folder(options.folder, names, overwrite=options.overwrite, inputs=inputs)
 
 

@@ -114,7 +114,7 @@ def _evaluate(options: EvaluateOptions) -> Evaluation:
         evaluation = _evaluation(assessment, sources, record)
         folder.clear()
         if waiting:
-            waiting.rename(folder.path / OVERLAYS)
+            shutil.move(waiting, folder.path / OVERLAYS)
         write_json(folder.path / _record_name(folder), record)
         write_scores(folder.path, assessment, evaluation.metrics)
         tables = [IMAGES, BREASTS, *([ERRORS] if evaluation.errors else [])]
@@ -247,7 +247,7 @@ def _assess(
             progress = folder and folder.in_progress / str(len(predictions))
             results = analyse_annotated(source, images, drawn, options, progress)
             if folder and not any(result.with_status(Status.ANALYSED) for result in results):
-                shutil.rmtree(folder.in_progress)
+                folder.forget_progress()
             made = Predictions(name, results, seen_by(source.model_file, images))
         else:
             made = source.predictions(images, name, options.score_threshold, options.max_detections)

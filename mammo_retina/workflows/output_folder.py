@@ -48,8 +48,16 @@ class OutputFolder:
 
     @property
     def in_progress(self) -> Path:
-        """For what an interrupted run needs to go on. Any run that finishes here deletes it."""
-        return self.path / ".in-progress"
+        """For what an interrupted run needs to go on. It never lies among another run's results."""
+        inside, beside = self._places_for_progress()
+        return beside if recorded_names(self.path) else inside
+
+    def forget_progress(self) -> None:
+        for place in self._places_for_progress():
+            shutil.rmtree(place, ignore_errors=True)
+
+    def _places_for_progress(self) -> tuple[Path, Path]:
+        return self.path / ".in-progress", Path(f"{self.path.resolve()}.in-progress")
 
     def earlier_results(self) -> list[Path]:
         """What `clear` would move. Inputs stay, and so does the rest of the run that made them."""
@@ -144,7 +152,7 @@ def output_folder(
                     "the run did not finish; the earlier results are in %s", folder.moved_to
                 )
             raise
-        shutil.rmtree(folder.in_progress, ignore_errors=True)
+        folder.forget_progress()
         if folder.overwrite and folder.moved_to:
             shutil.rmtree(folder.moved_to)
 

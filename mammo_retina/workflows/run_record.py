@@ -156,7 +156,7 @@ def _named_files(options: Any) -> Iterator[Path]:
     for name, value in ((one.name, getattr(options, one.name)) for one in fields(options)):
         uses_default_model = name == "model" and not (value or getattr(options, "detections", None))
         if uses_default_model or str(value) == _BUNDLED:
-            yield DETECTOR_SNAPSHOT if name == "weights" else DETECTOR_ONNX
+            yield DETECTOR_SNAPSHOT if name in ("weights", "encoder") else DETECTOR_ONNX
         elif name not in (*_OUTPUT_FOLDERS, *_NOT_REPEATED):
             paths = (
                 v for v in (value if isinstance(value, tuple) else [value]) if isinstance(v, Path)

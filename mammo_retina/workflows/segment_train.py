@@ -14,6 +14,7 @@ from mammo_retina.errors import InputError, raise_row_errors
 from mammo_retina.model_files.bundled import OUTLINER_SNAPSHOT
 from mammo_retina.model_files.manifest import read_manifest
 from mammo_retina.model_files.overrides import updated
+from mammo_retina.model_files.seen import SeenRecord
 from mammo_retina.model_files.unet_settings import UNetSettings
 from mammo_retina.prefetch import prefetch
 from mammo_retina.progress import with_progress
@@ -25,8 +26,8 @@ from mammo_retina.workflows.training_run import (
     leaked_into_validation,
     refuse_changes,
     run_folder,
+    seen_by_weights,
     start_run,
-    warn_of_seen_validation,
     with_schedule_options,
 )
 
@@ -51,8 +52,7 @@ def segment_train(options: SegmentTrainOptions) -> TrainResult:
     training = _checked_masks([options.annotations])
     weights = options.model and model_file(options.model, OUTLINER_SNAPSHOT)
     plan = _plan(training, weights, options)
-    validation = _validation_set(training, options)
-    warn_of_seen_validation(weights, validation.images)
+    validation = _validation_set(training, options, seen_by_weights(weights))
     folder = run_folder(options.output_dir, options)
     what = f"a U-Net with {len(training.rows)} masks"
     with start_run(options, folder, weights, what, plan.schedule, "segment-train") as run:
@@ -109,14 +109,16 @@ def _with_options(plan: UNetPlan, options: SegmentTrainOptions) -> UNetPlan:
     return UNetPlan(settings, recipe, with_schedule_options(plan.schedule, options))
 
 
-def _validation_set(training: MaskTable, options: SegmentTrainOptions) -> MaskTable:
+def _validation_set(
+    training: MaskTable, options: SegmentTrainOptions, seen: SeenRecord
+) -> MaskTable:
     if not options.val_annotations:
         log.info("without --val-annotations no best epoch is picked and the threshold stays at 0.5")
         return MaskTable([], 0)
     validation = _checked_masks(options.val_annotations)
     if any(bool(row.lesion) != training.has_boxes for row in validation.rows):
         raise InputError("the training and validation tables must all have boxes, or none")
-    leaked = leaked_into_validation(training.images, validation.images, options)
+    leaked = leaked_into_validation(training.images, validation.images, options, seen)
     return replace(validation, rows=[r for r in validation.rows if r.image.path not in leaked])
 
 

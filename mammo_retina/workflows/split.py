@@ -203,7 +203,7 @@ def _log_doubts(images: Images, sets: Mapping[str, Groups]) -> None:
             "and file names kept their views together"
         )
     if joined := len(set(patients_of(images))) - sum(map(len, sets.values())):
-        log.info(f"{joined:,} patient(s) were joined to another by an identical image or a study")
+        log.info(f"{joined:,} patient(s) were joined to another by a copy of an image, or a study")
     if absent := sum(not image.path.exists() for image in images):
         log.info(f"{absent:,} image(s) are not on disk, so headers and pixels were not compared")
     empty = [

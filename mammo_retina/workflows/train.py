@@ -19,6 +19,7 @@ from mammo_retina.model_files.encoder_weights import ENCODER, EncoderWeights
 from mammo_retina.model_files.manifest import has_member, is_backbone_file, read_manifest
 from mammo_retina.model_files.overrides import updated
 from mammo_retina.model_files.second_stage import Cropping
+from mammo_retina.model_files.seen import SeenRecord
 from mammo_retina.model_files.settings import DetectorSettings
 from mammo_retina.training.detector.recipe import FINE_TUNING_RATE, PRESETS, Plan
 from mammo_retina.training.schedule import Schedule
@@ -33,7 +34,6 @@ from mammo_retina.workflows.training_run import (
     run_folder,
     seen_by_weights,
     start_run,
-    warn_of_seen_validation,
     with_schedule_options,
 )
 
@@ -68,6 +68,11 @@ class TrainOptions(TileOptions, RunOptions):
     @property
     def encoder_file(self) -> Path | None:
         return self.encoder and model_file(self.encoder, DETECTOR_SNAPSHOT)
+
+    @property
+    def seen_before(self) -> SeenRecord:
+        """Whom the first weights and the encoder have seen."""
+        return seen_by_weights(self.weights_file) | seen_by_weights(self.encoder_file)
 
 
 def train(options: TrainOptions) -> TrainResult:
@@ -201,13 +206,11 @@ def validation_set(
         log.info("without --val-annotations no best epoch is picked and scores are not calibrated")
         return []
     validation = read_pooled(options.val_annotations, classes=classes)
-    leaked = leaked_into_validation(training, validation, options)
+    leaked = leaked_into_validation(training, validation, options, options.seen_before)
     validation = [image for image in validation if image.path not in leaked]
     if not any(image.lesions for image in validation):
         tables = ", ".join(map(str, options.val_annotations))
         raise InputError(f"there is no box in {tables}, so nothing can pick the best epoch")
-    for weights in dict.fromkeys((options.weights_file, options.encoder_file)):
-        warn_of_seen_validation(weights, validation)
     return validation
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from mammo_retina.atomic import next_free, sole_writer, write_json
-from mammo_retina.datasets.leakage import copied_from, overlap
+from mammo_retina.datasets.leakage import overlap, sharing_a_picture
 from mammo_retina.domain.annotation import AnnotatedImage
 from mammo_retina.errors import InputError, some_of
 from mammo_retina.imaging.cache import open_store
@@ -120,11 +120,14 @@ def run_folder(path: Path | None, options: RunOptions) -> RunFolder:
 
 
 def leaked_into_validation(
-    training: Sequence[AnnotatedImage], validation: Sequence[AnnotatedImage], options: RunOptions
+    training: Sequence[AnnotatedImage],
+    validation: Sequence[AnnotatedImage],
+    options: RunOptions,
+    seen_before: SeenRecord,
 ) -> set[Path]:
-    """The validation images to leave out, since their patient has a copy of a training image.
+    """The validation images to leave out, since this run or its first weights learn their patient.
 
-    A shared patient or identical image is a mistake in the split, and is refused.
+    A patient or an identical image in both tables is a mistake in the split, and is refused.
     """
     if shared := overlap(training, validation):
         problem = (
@@ -136,25 +139,22 @@ def leaked_into_validation(
         log.warning(problem)
     if options.allow_patient_overlap:
         return set()
-    if leaked := copied_from(training, validation):
+    seen = seen_before.seen_among(validation)
+    learnt = {path for path, exposure in seen.items() if exposure is Exposure.TRAINING}
+    if learnt and not any(image.lesions and image.path not in learnt for image in validation):
         log.warning(
-            "%d validation image(s) are left out, since their patients' images include altered "
-            "copies of training images: %s",
+            "the first weights were trained on every validation patient with a box, so the log's "
+            "validation scores are training scores, as `evaluate` will say"
+        )
+        learnt = set()
+    if leaked := learnt | sharing_a_picture(validation, training):
+        log.warning(
+            "%d validation image(s) are left out, since the first weights were trained on their "
+            "patients, or these have altered copies of training images: %s",
             len(leaked),
             some_of(sorted(path.name for path in leaked)),
         )
     return leaked
-
-
-def warn_of_seen_validation(weights: Path | None, validation: Sequence[AnnotatedImage]) -> None:
-    exposures = seen_by_weights(weights).exposures(validation)
-    if count := exposures.count(Exposure.TRAINING):
-        log.warning(
-            "the first weights were trained on the patients of %d of the %d validation images, "
-            "which inflates validation scores",
-            count,
-            len(validation),
-        )
 
 
 def seen_by_weights(weights: Path | None) -> SeenRecord:

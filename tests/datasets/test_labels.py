@@ -134,6 +134,12 @@ def test_a_damaged_image_may_be_kept_to_count_as_failed_but_not_a_missing_one(wr
         read_annotations(write("b.png,1,2,3,4,mass"), allow_unreadable=True)
 
 
+def test_classes_that_look_alike_in_two_pooled_tables_are_refused(write):
+    tables = write("a.png,1,2,30,40,mass", "a.csv"), write("b.png,1,2,30,40,mass.", "b.csv")
+    with pytest.raises(InputError, match="look alike"):
+        read_pooled(tables, check_images=False)
+
+
 def test_a_box_on_air_is_refused(tmp_path, write):
     pixels, box = draw_phantom(np.random.default_rng(0), "L", "CC", density=2, birads=4)
     Image.fromarray(pixels).save(tmp_path / "a.png", compress_level=0)

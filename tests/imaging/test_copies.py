@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from mammo_retina.datasets.leakage import copied_from, leakage_groups
+from mammo_retina.datasets.leakage import leakage_groups, sharing_a_picture
 from mammo_retina.datasets.phantoms import draw_phantom
 from mammo_retina.domain.exam import ImageFile
 from mammo_retina.domain.identity import ImageIdentity
@@ -14,6 +14,7 @@ from mammo_retina.model_files.seen import Exposure, SeenRecord
 ALTERATIONS = {
     "resized": lambda pixels: cv2.resize(pixels, (300, 300), interpolation=cv2.INTER_AREA),
     "mirrored": lambda pixels: pixels[:, ::-1],
+    "upside down": lambda pixels: pixels[::-1],
     "negative": lambda pixels: 255 - pixels,
     "recompressed": lambda pixels: cv2.imdecode(cv2.imencode(".jpg", pixels)[1], 0),
 }
@@ -40,15 +41,16 @@ def test_an_altered_copy_under_another_id_stays_with_its_original_and_counts_as_
     copy, other_view = saved("x", alter(phantom(0))), saved("x", phantom(2))
     others = [copy, other_view, stranger]
     assert leakage_groups([original, *others]) == ["ann", "ann", "ann", "bea"]
-    assert copied_from([original], others) == {copy.path, other_view.path}
+    assert sharing_a_picture(others, [original]) == {copy.path, other_view.path}
     exposures = SeenRecord().adding([original]).exposures(others)
     assert exposures == [Exposure.TRAINING, Exposure.TRAINING, Exposure.UNSEEN]
 
 
-def test_one_picture_for_most_patients_is_split_by_patient_and_named(saved, caplog):
+def test_one_picture_for_all_patients_is_split_by_patient_and_named(saved, caplog):
     images = [saved(f"p{shift}", np.roll(phantom(0), shift, axis=0)) for shift in range(3)]
     assert leakage_groups(images) == ["p0", "p1", "p2"]
-    assert "most of these patients have the same picture" in caplog.text
+    assert "all these patients have the same picture" in caplog.text
+    assert leakage_groups([*images, saved("q", phantom(1))]) == ["p0", "p0", "p0", "q"]
 
 
 def test_a_plain_shape_has_no_fingerprint():

@@ -9,11 +9,12 @@ from PIL import Image
 from mammo_retina import InputError, read_annotations
 from mammo_retina.atomic import sole_writer
 from mammo_retina.digests import file_digest
-from mammo_retina.model_files.seen import Exposure, read_seen
+from mammo_retina.model_files.seen import Exposure, SeenRecord, read_seen
 from mammo_retina.workflows.convert_model import ConvertOptions, convert_model
 from mammo_retina.workflows.options import checked
 from mammo_retina.workflows.run_record import read_run_record
 from mammo_retina.workflows.train import TrainOptions, train, validation_set
+from mammo_retina.workflows.training_run import RunOptions, leaked_into_validation
 
 TRAINING, VALIDATION, UNSEEN = Exposure
 TINY = {"epochs": 1, "steps": 1, "batch_size": 1, "tile_size": 64, "image_max_side": 128}
@@ -70,6 +71,13 @@ def test_a_patient_with_an_altered_copy_of_a_training_image_does_not_validate(ta
     options = checked(TrainOptions, {"annotations": "first.csv", "val_annotations": "val.csv"})
     validation = validation_set(options, read_annotations("first.csv"), ["mass"])
     assert {image.patient_id for image in validation} == {"phantom-02"}
+
+
+def test_a_patient_whom_the_first_weights_were_trained_on_does_not_validate(tables):
+    everyone, options = read_annotations("annotations.csv"), RunOptions()
+    first = {image.path for image in everyone[:4]}
+    assert leaked_into_validation([], everyone, options, SeenRecord().adding(everyone[:1])) == first
+    assert not leaked_into_validation([], everyone, options, SeenRecord().adding([], everyone[:1]))
 
 
 def test_a_folder_that_is_being_written_is_refused(tables):

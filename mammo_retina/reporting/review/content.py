@@ -158,6 +158,7 @@ def _lesion(lesion: Lesion) -> Json:
         "malignant": lesion.malignant,
         "link": lesion.lesion_id,
         "line": lesion.line,
+        "repeats": lesion.repeats,
     }
 
 

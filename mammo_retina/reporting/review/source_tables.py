@@ -59,6 +59,7 @@ class SourceTables:
             described |= {"table": index, "lines": list(lines.values())}
             for lesion in lesions:
                 lesion["row"] = rows[lesion["line"]]
+                lesion["repeats"] = [rows[line] for line in lesion["repeats"] if line in rows]
 
     def _add(self, table: Table) -> None:
         layout, lines = table.layout, [row.line for row in table.rows]

@@ -38,7 +38,7 @@ class Recipe:
     precision: str = "float32"
     # Once the detector is trained.
     fits_second_stage: bool = False
-    # For which the second stage's encoder is tuned first.
+    # How many steps its encoder is tuned for.
     encoder_steps: int = 0
 
 

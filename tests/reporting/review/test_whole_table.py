@@ -68,6 +68,13 @@ def test_a_box_on_an_image_that_exif_turns_is_said_to_be_on_the_stored_pixels(op
     assert image.boxes.tolist() == [[100, 140, 140, 180]]
 
 
+def test_a_rejected_box_does_not_come_back_from_a_row_that_repeats_it(open_page, tmp_path):
+    table = write_truth(tmp_path, "a.png,40,100,80,150,mass\n" * 2)
+    page = open_page(write_report(tmp_path / "out", write_images(tmp_path, {"a": []}), table=table))
+    page.press("r")
+    assert page.export(tmp_path, "corrected").read_text() == "a.png,,,,,\n"
+
+
 EDITED = """path,x1,y1,x2,y2,class_name,density,patient_id,pathology,scanner,ignore
 a.png,40,100,80,150,Mass,B,1,BENIGN,GE,
 a.png,150,40,190,80,Mass,B,1,BENIGN,GE,

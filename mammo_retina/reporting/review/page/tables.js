@@ -52,11 +52,15 @@ class CorrectedTable extends Sheet {
     const masses = Work.masses(image);
     for (const mass of masses) {
       const given = image.truth.find(({ row }) => row === mass.row);
-      const row = given ? rows[given.row] : this.freeRow(rows);
-      this.write(row, mass, given);
-      if (image.hasOrientation) this.set(row, "drawn_on", "stored");
+      const own = given ? [given.row, ...given.repeats].map((at) => rows[at]) : [this.freeRow(rows)];
+      for (const row of own) {
+        this.write(row, mass, given);
+        if (image.hasOrientation) this.set(row, "drawn_on", "stored");
+      }
     }
-    const rejected = image.truth.filter(({ row }) => !masses.some((mass) => mass.row === row));
+    const rejected = image.truth
+      .filter(({ row }) => !masses.some((mass) => mass.row === row))
+      .flatMap((lesion) => [...lesion.repeats.map((row) => ({ row })), lesion]);
     rejected.forEach(({ row, malignant }, count) => {
       for (const column of CorrectedTable.LESION_COLUMNS) this.set(rows[row], column, "");
       // The image stays in the table, and so does what a biopsy found.

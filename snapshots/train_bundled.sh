@@ -36,11 +36,17 @@ on_all=(--add "$digital/train.csv" --add "$cancers/train.csv" --box-weight 0.25 
 train run-5 film.keras "${on_all[@]}" --lr 2.5e-4 --tile-size 256 --epochs 3 --steps 300 --seed 4
 convert film.keras mixed.keras --average-with run-5/last.keras
 
-# The second stage is fitted to that detector, which this run leaves as it is.
-encoder=$(hf download --quiet facebook/dinov2-small model.safetensors)
-train run-6 mixed.keras --add "$digital/train.csv" --sharpen \
-    --val-annotations "$film/val.csv" --val-annotations "$digital/val.csv" --no-evaluation \
-    --freeze-backbone --lr 0 --epochs 1 --steps 1 --encoder "$encoder" --second-stage-images 2000
+# The encoder is tuned twice on that detector's candidates, and the second stage is then fitted at
+# the scale at which the detector is to run. None of these runs changes the detector.
+second_stage=(
+    --add "$digital/train.csv" --sharpen --second-stage-images 2000
+    --val-annotations "$film/val.csv" --val-annotations "$digital/val.csv" --no-evaluation
+    --freeze-backbone --lr 0 --epochs 1 --steps 1
+)
+dinov2=$(hf download --quiet facebook/dinov2-small model.safetensors)
+train run-6 mixed.keras "${second_stage[@]}" --encoder "$dinov2" --encoder-steps 3000
+train run-7 run-6/last.keras "${second_stage[@]}" --encoder-steps 1750 --seed 1
+train run-8 run-7/last.keras "${second_stage[@]}" --detector-scale 0.9
 
-convert run-6/last.keras detector.keras
+convert run-8/last.keras detector.keras
 convert detector.keras detector.onnx --int8 "$film/train.csv" --int8 "$digital/train.csv"

@@ -22,6 +22,8 @@ _WHOLE_OUTLINE, _SOME_OUTLINE = 0.4, 0.12
 _LEAST_AIR = 0.125
 # Of the grey range. Fainter detail is only the rounding of a smooth drawing.
 _LEAST_TEXTURE = 0.002
+# No training image falls from its skin by this much.
+_CLEAR_RISE = 0.2
 # As logits. Conclusive evidence overrules the air or a header.
 _SLIGHT, _CONCLUSIVE = 1, 4
 
@@ -42,12 +44,26 @@ def polarities(pixels: Pixels, *, stated_positive: bool = False) -> tuple[int, .
     has_white_air = _is_air(white) and white.mean() > black.mean()
     if stated_positive and not has_white_air:
         return (POSITIVE,)
+    blank = cv2.morphologyEx((black | white).view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5)))
+    # Each pixel's distance from anything blank.
+    depth = cv2.distanceTransform(1 - blank, cv2.DIST_L2, 3).clip(max=_SIDE)
+    rise = _rise_from_the_skin(picture, depth)
+    has_black_air = _is_air(black) and not has_white_air
+    # Where the air and the slope from the skin agree, the texture is not needed.
+    if has_black_air and rise > _CLEAR_RISE:
+        return (POSITIVE,)
+    looks_negative = has_white_air and rise < -_CLEAR_RISE
+    if looks_negative and not stated_positive:
+        return (NEGATIVE,)
+
+    outline = _curved_outline(black) - _curved_outline(white)
+    signs = {"outline": outline, "rise": rise, **_texture(picture, depth)}
     expected = NEGATIVE if has_white_air and not stated_positive else POSITIVE
-    against = -expected * _logit_of_positive(picture, black, white)
+    against = -expected * sum(_WEIGHTS[name] * sign for name, sign in signs.items())
     # Black air is the usual thing. Any other picture needs some evidence in its favour.
-    needed = 0 if _is_air(black) and not has_white_air else _SLIGHT
+    needed = 0 if has_black_air else _SLIGHT
     has_no_evidence = against == 0
-    if -against >= needed or has_no_evidence:
+    if (-against >= needed or has_no_evidence) and not looks_negative:
         return (expected,)
     if against >= _CONCLUSIVE:
         return (-expected,)
@@ -58,14 +74,9 @@ def _is_air(region: Pixels) -> bool:
     return bool(region.mean() > _LEAST_AIR and _curved_outline(region) > _SOME_OUTLINE)
 
 
-def _logit_of_positive(picture: Pixels, black: Pixels, white: Pixels) -> float:
-    blank = cv2.morphologyEx((black | white).view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5)))
-    # Each pixel's distance from anything blank.
-    depth = cv2.distanceTransform(1 - blank, cv2.DIST_L2, 3).clip(max=_SIDE)
-    signs = {
-        "outline": _curved_outline(black) - _curved_outline(white),
-        "rise": _rise_from_the_skin(picture, depth),
-    }
+def _texture(picture: Pixels, depth: Pixels) -> dict[str, float]:
+    """The signs in the tissue, if there is enough of it."""
+    signs: dict[str, float] = {}
     smooth, inside = cv2.GaussianBlur(picture, (0, 0), 1), _inside(depth)
     detail = picture - smooth
     # The upper quartile, since grey air is inside too.
@@ -75,7 +86,7 @@ def _logit_of_positive(picture: Pixels, black: Pixels, white: Pixels) -> float:
         if (inside := _inside(depth[::2, ::2] / 2)).sum() > 200:
             coarse = cv2.GaussianBlur(cv2.pyrDown(picture), (0, 0), 1)
             signs["broad ridges"] = _ridges(coarse, inside)
-    return sum(_WEIGHTS[name] * sign for name, sign in signs.items())
+    return signs
 
 
 def _inside(depth: Pixels) -> Pixels:

@@ -78,10 +78,10 @@ def test_the_bundled_model_fine_tunes_and_resumes(run, masked):
     scoring = "segment evaluate masked.csv --model snapshots/run-1/best.keras"
     assert "Training score" in run(scoring)
     image = read_annotations(masked)[1]
-    Image.fromarray(read_mammogram(image.path).pixels[::-1]).save("stranger.png")
-    Image.fromarray(read_mammogram("masks/1.png").pixels[::-1]).save("masks/stranger.png")
+    for file, name in ((image.path, "stranger.png"), ("masks/1.png", "masks/stranger.png")):
+        Image.fromarray(np.roll(read_mammogram(file).pixels, 50, axis=0)).save(name)
     x1, y1, x2, y2 = image.lesions[0].box
-    row = f"stranger.png,{x1},{HEIGHT - y2},{x2},{HEIGHT - y1},mass,masks/stranger.png"
+    row = f"stranger.png,{x1},{y1 + 50},{x2},{y2 + 50},mass,masks/stranger.png"
     masked.write_text(f"{masked.read_text()}\n{row}")
     assert "Apart, the patients seen in training" in run(scoring)
     assert (metrics()["masks"], metrics()["seen"]["training"]["masks"]) == (1, 3)

@@ -85,7 +85,14 @@ def test_a_polarity_in_doubt_is_searched_both_ways():
     denied = Mammogram(65535 - PHANTOM, polarity_known=True)
     assert sorted(breast.spread > 0 for breast in find_breasts_either_way(denied)) == [False, True]
     assert len(prepare_breasts(denied, [Preparation()])) == 2
-    assert len(find_breasts_either_way(PHANTOM)) == len(find_breasts_either_way(~PHANTOM)) == 1
+
+
+@pytest.mark.parametrize("view", ["CC", "MLO"])
+@pytest.mark.parametrize("density", [1, 4])
+def test_a_drawn_breast_is_never_in_doubt(view, density):
+    pixels = draw_phantom(np.random.default_rng(0), "L", view, density, 3)[0][::2, ::2]
+    assert [breast.spread > 0 for breast in find_breasts_either_way(pixels)] == [True]
+    assert [breast.spread > 0 for breast in find_breasts_either_way(~pixels)] == [False]
 
 
 def test_a_white_frame_is_not_searched(film):

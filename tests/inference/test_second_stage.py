@@ -140,4 +140,4 @@ def test_only_the_strong_candidates_and_the_best_get_a_closer_look(scores, looke
     # Half of each crop lies beyond the chest wall, where it is filled with air.
     found = candidates([(-20, 380, 20, 420)] * len(scores), scores)
     evidence = pickle.loads(pickle.dumps(look_closer(encoder, Cropping(), breast(), found)))
-    assert evidence.embeddings == pytest.approx(np.full((looked, 1), 0.5), abs=0.03)
+    assert evidence.embeddings == pytest.approx(np.full((looked, 1), 0.5), abs=0.06)

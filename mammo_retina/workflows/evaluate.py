@@ -244,7 +244,7 @@ def _assess(
     for source, name in zip(sources, _names(options), strict=True):
         drawn = None if predictions else draw
         if isinstance(source, Predictor):
-            progress = folder and folder.in_progress / str(len(predictions))
+            progress = folder.in_progress / str(len(predictions)) if folder else None
             results = analyse_annotated(source, images, drawn, options, progress)
             if folder and not any(result.with_status(Status.ANALYSED) for result in results):
                 folder.forget_progress()

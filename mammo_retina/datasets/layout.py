@@ -31,7 +31,7 @@ ALIASES = {
     "accession": "accessionnumber accessionno",
     **dict.fromkeys(("pathology", "subtlety", "modifiers", "source", "cancer", "ignore"), ""),
     **dict.fromkeys(("label_only", "lesion_id", "other_findings", "breast_birads"), ""),
-    **dict.fromkeys(("malignancy", "match_id"), ""),
+    **dict.fromkeys(("malignancy", "match_id", "drawn_on", "damaged_file"), ""),
 }
 # 1,234 and 1.234 are each a fraction in one country and a thousand times more in another.
 FRACTION_OR_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")

@@ -167,7 +167,7 @@ def test_a_box_on_an_image_that_exif_turns_needs_evidence_or_a_word(tmp_path, wr
         read_annotations(write(either_way))
     with pytest.raises(InputError, match="line 2: drawn_on can only be stored"):
         read_annotations(write(f"{BOXES},drawn_on\n{either_way},shown"))
-    for text in (f"{BOXES},drawn_on\n{either_way},Stored", f"{either_way}\n{at_the_chest}"):
+    for text in (f"{BOXES},Drawn On\n{either_way},Stored", f"{either_way}\n{at_the_chest}"):
         assert read_annotations(write(text))[0].lesions[0].box == (140, 200, 180, 240)
 
 

@@ -75,11 +75,9 @@ def sharing_a_picture(images: Sequence[Identified], others: Sequence[Identified]
 def _with_look_alikes(images: Sequence[Identified], patients: Sequence[str]) -> list[set[str]]:
     """Groups of patients whose images include resized, recompressed or retouched copies."""
     prints = [key.fingerprint for key in image_keys([image.path for image in images])]
-    owners = [patient for patient, text in zip(patients, prints, strict=True) if text]
-    prints = list(filter(None, prints))
     linked = DisjointSet(patients)
     for i, j in look_alikes(prints, prints):
-        linked.merge(owners[i], owners[j])
+        linked.merge(patients[i], patients[j])
     groups: list[set[str]] = linked.subsets()
     if len(groups) == 1 and len(linked) > 2:
         # Only a test pattern or a simulation is one picture throughout.

@@ -61,11 +61,16 @@ def fingerprint(pixels: Pixels) -> str:
 
 def look_alikes(first: Sequence[str], second: Sequence[str]) -> Iterator[tuple[int, int]]:
     """The places of each two fingerprints, one from each list, that are of one picture."""
-    for row in range(0, len(first), _BLOCK):
-        for column in range(0, len(second), _BLOCK):
-            block = likeness(first[row : row + _BLOCK], second[column : column + _BLOCK])
-            for i, j in np.argwhere(block >= LEAST_LIKENESS).tolist():
-                yield row + i, column + j
+    for rows, columns in product(_blocks(first), _blocks(second)):
+        block = likeness([first[i] for i in rows], [second[j] for j in columns])
+        for i, j in np.argwhere(block >= LEAST_LIKENESS).tolist():
+            yield rows[i], columns[j]
+
+
+def _blocks(fingerprints: Sequence[str]) -> list[list[int]]:
+    """The places of those that are not empty, a block at a time."""
+    places = [place for place, text in enumerate(fingerprints) if text]
+    return [places[start : start + _BLOCK] for start in range(0, len(places), _BLOCK)]
 
 
 def likeness(first: Sequence[str], second: Sequence[str]) -> Pixels:

@@ -22,7 +22,7 @@ _WHOLE_OUTLINE, _SOME_OUTLINE = 0.4, 0.12
 _LEAST_AIR = 0.125
 # Of the grey range. Fainter detail is only the rounding of a smooth drawing.
 _LEAST_TEXTURE = 0.002
-# No training image falls from its skin by this much.
+# In a sample of training images, no skin line fell inward by this much.
 _CLEAR_RISE = 0.2
 # As logits. Conclusive evidence overrules the air or a header.
 _SLIGHT, _CONCLUSIVE = 1, 4

@@ -192,9 +192,8 @@ class _Index:
         return [_digest(key.digest, seen_set.salt) in images for key in self.keys]
 
     def has_look(self, seen_set: SeenSet) -> list[bool]:
-        places = [place for place, key in enumerate(self.keys) if key.fingerprint]
-        ours = [self.keys[place].fingerprint for place in places]
-        known = {places[i] for i, _ in look_alikes(ours, seen_set.fingerprints)}
+        ours = [key.fingerprint for key in self.keys]
+        known = {place for place, _ in look_alikes(ours, seen_set.fingerprints)}
         return [place in known for place in range(len(self.images))]
 
     def seen_set(self, places: Sequence[int], exposure: Exposure, salt: str) -> SeenSet:

@@ -119,7 +119,7 @@ def _frozen(x: keras.KerasTensor, weights: Weights, name: str) -> keras.KerasTen
 def _adapted(
     x: keras.KerasTensor, weights: Weights, adapters: Weights, name: str
 ) -> keras.KerasTensor:
-    """Keras's own adapters compute the whole kernel's gradient, which takes half as long again."""
+    """Keras's own adapters compute the whole kernel's gradient, which is not needed."""
     scale = _output_scale(weights, name)
     down, up = (
         keras.layers.Dense(units, use_bias=False, kernel_initializer=start, name=f"{name}.{part}")
@@ -136,5 +136,5 @@ def _adapted(
 
 
 def _output_scale(weights: Weights, name: str) -> NDArray[np.float32]:
-    """DINOv2's outputs differ a thousandfold in size, and each should change in proportion."""
+    """DINOv2's outputs differ widely in size, and each should change in proportion."""
     return np.asarray(np.linalg.norm(weights[f"{name}.kernel"], axis=0) + 1e-12, np.float32)

@@ -17,12 +17,13 @@ from mammo_retina.imaging.mammogram import Pixels
 from mammo_retina.inference.evidence import SMALLEST_CROP, encoder_input
 from mammo_retina.model_files.encoder_weights import PATCH
 from mammo_retina.model_files.second_stage import Cropping
+from mammo_retina.model_files.settings import ATTRIBUTE_MIDDLES
 from mammo_retina.training.second_stage.samples import FALSE, Searched, jittered
 from mammo_retina.training.task import Batch
 
 # What is learnt of each crop, in the order of its targets.
 ANSWERS = ("mass", "malignant", "birads")
-MIDDLE_BIRADS = 3.5
+MIDDLE_BIRADS, _ = ATTRIBUTE_MIDDLES
 # A mass looks the same however it is turned. Turning blurs, so half the crops are only flipped.
 GEOMETRIES = (Geometry(flip=True), Geometry(flip=True, max_degrees=180))
 APPEARANCE = Appearance(gamma=0.5, local_contrast=0.3, blur=0.15, noise=0.2)

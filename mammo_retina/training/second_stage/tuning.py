@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
 import keras
 import tensorflow as tf
@@ -62,7 +61,7 @@ class _EncoderTask:
         self, first: EncoderWeights, training: CropGenerator, validation: CropGenerator | None
     ) -> None:
         self.network = build_tunable_encoder(first, len(ANSWERS))
-        self._cropping, self._validation = replace(Cropping(), side=first.side), validation
+        self._cropping, self._validation = Cropping(first.side), validation
         self._training = training
 
     def batch(self, samples: range) -> Batch:
@@ -83,8 +82,8 @@ class _EncoderTask:
 
     def assess(self) -> EpochResult:
         means: Counter[str] = Counter()
-        for start in range(0, VALIDATION_BATCHES * BATCH_SIZE, BATCH_SIZE):
-            if self._validation:
+        if self._validation:
+            for start in range(0, VALIDATION_BATCHES * BATCH_SIZE, BATCH_SIZE):
                 crops, targets = self._validation.batch(range(start, start + BATCH_SIZE))
                 losses = self.losses(targets, self.network.predict_on_batch(crops))
                 losses["loss"] = tf.add_n(list(losses.values()))

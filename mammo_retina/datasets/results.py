@@ -1,4 +1,4 @@
-"""Exams' results as tables: a row for each mark, each image and each breast."""
+"""Exams' results as tables: a row for each mark, each image, each breast and each exam."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 ResultRow = dict[str, Cell | Path]
 
 DETECTIONS, CANDIDATES = "detections.csv", "candidates.csv"
-IMAGES, BREASTS, ERRORS = "images.csv", "breasts.csv", "errors.csv"
-RESULT_TABLES = (DETECTIONS, CANDIDATES, IMAGES, BREASTS, ERRORS)
+IMAGES, BREASTS, EXAMS, ERRORS = "images.csv", "breasts.csv", "exams.csv", "errors.csv"
+RESULT_TABLES = (DETECTIONS, CANDIDATES, IMAGES, BREASTS, EXAMS, ERRORS)
 
 _VISIT = ("study_date", "accession", "source")
 _IDENTITY = ("patient_id", "study_id", "side", "view", "modifiers", *_VISIT)
@@ -45,25 +45,28 @@ class ResultTables:
         outline = (*OUTLINE_SIZES, "mask_path", "outline") if self.outlines else ()
         marks = ("path", *BOX_COLUMNS, *_MARK, *outline, "malignancy", "match_id", *_IDENTITY)
         breast = ("patient_id", "study_id", "side", "views", "complete", *_BREAST_SCORES)
+        exam = ("patient_id", "study_id", "study_date", "accession", "complete", "cancer_score")
         return {
             DETECTIONS: marks,
             CANDIDATES: marks,
-            IMAGES: ("path", *_IDENTITY, "status", "reason"),
+            IMAGES: ("path", *_IDENTITY, "status", "reason", "file_digest"),
             BREASTS: (*breast, *_VISIT, "first_image"),
+            EXAMS: (*exam, "source", "first_image"),
             ERRORS: ("path", "error"),
         }[table]
 
     def rows(self, table: str, result: ExamResult) -> Iterator[ResultRow]:
-        if table == BREASTS:
-            yield from _breast_rows(result)
+        if table in (BREASTS, EXAMS):
+            yield from _breast_rows(result) if table == BREASTS else [_exam_row(result)]
             return
         for image in result.images:
             shared: ResultRow = {"path": image.path, **_identity_cells(image.identity)}
             if table == IMAGES:
-                yield shared | {"status": image.status.value, "reason": image.reason}
+                outcome = {"status": image.status.value, "reason": image.reason}
+                yield {**shared, **outcome, "file_digest": image.file_digest}
             elif table == ERRORS and image.status is Status.FAILED:
                 yield shared | {"error": image.reason}
-            elif table != ERRORS and image.analysed:
+            elif table != ERRORS and image.searched:
                 marks = image.marks(result.threshold) if table == DETECTIONS else image.candidates
                 cells = [self._mark_cells(image, n, mark) for n, mark in enumerate(marks, start=1)]
                 yield from (shared | mark for mark in cells or [{}])
@@ -166,6 +169,14 @@ def _breast_rows(result: ExamResult) -> Iterator[ResultRow]:
             "cancer_score": breast.cancer_score,
             "first_image": breast.images[0].path,
         }
+
+
+def _exam_row(result: ExamResult) -> ResultRow:
+    return _identity_cells(result.identity) | {
+        "complete": int(result.complete),
+        "cancer_score": result.cancer_score,
+        "first_image": result.images[0].path,
+    }
 
 
 def _identity_cells(identity: ImageIdentity) -> ResultRow:

@@ -27,6 +27,9 @@ class ImageResult:
         candidates: Every mark, best first, whatever the threshold.
         size: The width and height of an analysed image.
         cancer_score: The probability that its breast has cancer, from all that breast's views.
+        exam_score: The score of a model that gives one for the whole exam, and none for a breast.
+        scores_only: The model marks nothing, so the lack of marks is no finding.
+        file_digest: The SHA-256 of the file that was analysed, where that is known.
     """
 
     path: Path
@@ -36,10 +39,18 @@ class ImageResult:
     candidates: tuple[Detection, ...] = ()
     size: tuple[int, int] | None = None
     cancer_score: float | None = None
+    exam_score: float | None = None
+    scores_only: bool = False
+    file_digest: str = ""
 
     @property
     def analysed(self) -> bool:
         return self.status is Status.ANALYSED
+
+    @property
+    def searched(self) -> bool:
+        """Whether a model looked for lesions in this image."""
+        return self.analysed and not self.scores_only
 
     def marks(self, threshold: float) -> list[Detection]:
         return [mark for mark in self.candidates if mark.score >= threshold]
@@ -65,7 +76,8 @@ class BreastResult:
     @property
     def mass_score(self) -> float | None:
         """The mean over its views of the best candidate's score, whatever the threshold."""
-        best = [max((mark.score for mark in i.candidates), default=0.0) for i in self.analysed]
+        searched = (image for image in self.images if image.searched)
+        best = [max((mark.score for mark in i.candidates), default=0.0) for i in searched]
         return fmean(best) if best else None
 
     @property
@@ -102,6 +114,18 @@ class ExamResult:
             for breast in Exam(self.images).breasts
             if breast.side or breast.images[0].analysed
         ]
+
+    @property
+    def cancer_score(self) -> float | None:
+        """The model's score for the whole exam, or else the highest of its breasts."""
+        scores = (s for i in self.images for s in (i.exam_score, i.cancer_score) if s is not None)
+        return max(scores, default=None)
+
+    @property
+    def complete(self) -> bool:
+        """Whether both breasts are complete, and no view is missing."""
+        sides = {breast.side for breast in self.breasts if breast.complete}
+        return sides == {"L", "R"} and not self.missing
 
     @property
     def missing(self) -> list[ImageResult]:

@@ -69,7 +69,7 @@ class ScoredTables:
 
     def _outcomes(self, exam: ExamResult) -> Iterator[ResultRow]:
         """An image without marks has one row. A label table cannot say what a mark is."""
-        for image in (image for image in exam.images if image.analysed):
+        for image in (image for image in exam.images if image.searched):
             matched = self._matched[image.path]
             claims = zip(matched.marks, matched.claims, strict=True)
             outcomes = {id(mark): "false" if claim is None else "hit" for mark, claim in claims}

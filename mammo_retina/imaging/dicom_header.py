@@ -35,7 +35,7 @@ from mammo_retina.imaging.header import (
     decoding,
     unsuitable,
 )
-from mammo_retina.imaging.suitability import is_tomosynthesis, unsuitable_kind
+from mammo_retina.imaging.image_kind import is_tomosynthesis, unsuitable_kind
 
 # PS3.16, CID 4014, by SNOMED CT code and by the older SNOMED RT code.
 _VIEW_CODES = {

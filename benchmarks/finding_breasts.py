@@ -8,6 +8,7 @@ is also altered as exports alter them, and each version is tried as a negative t
 
 import argparse
 from collections import Counter
+from itertools import chain
 from pathlib import Path
 
 import cv2
@@ -73,7 +74,7 @@ def main():
             for version, (picture, breasts) in versions(film, other, random).items():
                 found = find_breasts(picture)
                 as_positive, as_negative = (
-                    {breast.spread > 0 for breast in find_breasts_either_way(each)}
+                    {breast.spread > 0 for breast in chain(*find_breasts_either_way(each))}
                     for each in (picture, 255 - picture)
                 )
                 errors.setdefault(version, Counter()).update(

@@ -9,12 +9,7 @@ from mammo_retina.imaging.formats import Format, format_of
 from mammo_retina.imaging.header import ImageHeader, header_of
 from mammo_retina.imaging.mammogram import Mammogram, Pixels
 from mammo_retina.imaging.pictures import for_display
-from mammo_retina.imaging.preparation import (
-    Preparation,
-    PreparedImage,
-    prepare_breast,
-    prepare_breasts,
-)
+from mammo_retina.imaging.preparation import Preparation, PreparedImage, prepare_breast
 from mammo_retina.imaging.reading import read_header, read_pixels
 from mammo_retina.imaging.suitability import unsuitable_pixels
 from mammo_retina.imaging.transform import Transform
@@ -28,13 +23,15 @@ class AnalysisInput:
     """Every transform starts from the file's own coordinates, whatever resolution was decoded.
 
     Attributes:
-        breasts: An entry for each breast in the picture, and two if its polarity is in doubt.
+        breasts: An entry for each breast in the picture, under the likelier polarity.
+        other_polarity: The same under the opposite polarity. Empty unless that is in doubt.
         unsuitable: Why the pixels are no mammogram, or nothing. They are prepared all the same.
         thumbnail: 8-bit grey for an overlay, if that was asked for.
     """
 
     header: ImageHeader
     breasts: list[dict[Preparation, PreparedImage]]
+    other_polarity: list[dict[Preparation, PreparedImage]]
     unsuitable: str
     thumbnail: tuple[Pixels, Transform] | None = None
 
@@ -52,18 +49,18 @@ def read_whole(
 ) -> AnalysisInput:
     """The same, from every pixel."""
     header, _, pixels = read_pixels(path)
-    return AnalysisInput(
-        header,
-        prepare_breasts(Mammogram(pixels, polarity_known=header.polarity_known), preparations),
-        unsuitable_pixels(pixels),
-        for_display(pixels, thumbnail_side) if thumbnail_side else None,
-    )
+    content = for_analysis(Mammogram(pixels, polarity_known=header.polarity_known), preparations)
+    thumbnail = for_display(pixels, thumbnail_side) if thumbnail_side else None
+    return replace(content, header=header, thumbnail=thumbnail)
 
 
 def for_analysis(image: Mammogram, preparations: Collection[Preparation]) -> AnalysisInput:
     """The same for an image that is already in memory."""
-    breasts = prepare_breasts(image, preparations)
-    return AnalysisInput(header_of(image), breasts, unsuitable_pixels(image.pixels))
+    breasts, other_polarity = (
+        [prepare_breast(breast, preparations) for breast in found]
+        for found in find_breasts_either_way(image)
+    )
+    return AnalysisInput(header_of(image), breasts, other_polarity, unsuitable_pixels(image.pixels))
 
 
 def _read_reduced(
@@ -85,15 +82,19 @@ def _read_reduced(
             continue
         if unsuitable_pixels(pixels):  # Averaging can mislead this check, so redo it at full size.
             return None
-        breasts = find_breasts_either_way(Mammogram(pixels, polarity_known=True))
-        scale = max(_scale(each, breast, factor) for each in preparations for breast in breasts)
+        likelier, other = find_breasts_either_way(Mammogram(pixels, polarity_known=True))
+        scale = max(_scale(each, one, factor) for each in preparations for one in likelier + other)
         if factor * scale <= 1:
             shrink = source.transform(factor)
-            prepared = [_from_reduced(breast, preparations, factor, shrink) for breast in breasts]
+            breasts, other_polarity = (
+                [_from_reduced(breast, preparations, factor, shrink) for breast in found]
+                for found in (likelier, other)
+            )
+            content = AnalysisInput(header, breasts, other_polarity, "")
             if not thumbnail_side:
-                return AnalysisInput(header, prepared, "")
+                return content
             thumbnail, to_thumbnail = for_display(pixels, thumbnail_side)
-            return AnalysisInput(header, prepared, "", (thumbnail, shrink.then(to_thumbnail)))
+            return replace(content, thumbnail=(thumbnail, shrink.then(to_thumbnail)))
     return None
 
 

@@ -1,7 +1,7 @@
 """Finding each breast among air, labels, tape and borders."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -11,7 +11,8 @@ from mammo_retina.domain.boxes import Boxes, PixelBox, clip
 from mammo_retina.imaging.mammogram import Mammogram, Pixels, as_mammogram
 from mammo_retina.imaging.montage import dividing_line
 from mammo_retina.imaging.pictures import shrunk
-from mammo_retina.imaging.polarity import polarities
+from mammo_retina.imaging.polarity import NEGATIVE, polarities
+from mammo_retina.imaging.standard_form import StandardForm, standard_form
 
 Mask = NDArray[np.bool_]
 
@@ -27,21 +28,44 @@ _SMALLEST_SURROUND = 0.08
 _MOST_DIVISIONS = 3
 
 
-@dataclass(frozen=True, eq=False)
-class BreastRegion:
-    """Where a breast lies in an image, and its grey levels.
+@dataclass(frozen=True)
+class Greys:
+    """The mean and standard deviation of a breast's tissue, and the level of the air around it."""
 
-    Attributes:
-        pixels: Those in `box`, with any white surround turned to air.
-        spread: Negative in an image saved as a negative, so that dividing by it turns it back.
-    """
-
-    box: PixelBox
-    pixels: Pixels
-    faces_left: bool
     mean: float
     spread: float
     air: float
+
+
+@dataclass(frozen=True, eq=False)
+class BreastRegion:
+    """Where a breast lies in a file, and its grey levels.
+
+    Attributes:
+        image: The whole picture, with any white surround turned to air.
+        greys: In the levels of `image`.
+    """
+
+    box: PixelBox
+    faces_left: bool
+    image: StandardForm
+    greys: Greys
+
+    @property
+    def pixels(self) -> Pixels:
+        """The levels within `box`, with the chest wall on the left."""
+        crop = _cut(self.image.pixels, self.image.other_box(self.box))
+        return crop if self.faces_left == self.image.mirrored else crop[:, ::-1]
+
+    @property
+    def mean(self) -> float:
+        """The tissue's mean in the file's own values."""
+        return self.image.black + self.image.step * self.greys.mean
+
+    @property
+    def spread(self) -> float:
+        """The tissue's standard deviation in the file's own values. Below 0 for a negative."""
+        return self.image.step * self.greys.spread
 
 
 def find_breasts(image: Mammogram | Pixels) -> list[BreastRegion]:
@@ -49,10 +73,13 @@ def find_breasts(image: Mammogram | Pixels) -> list[BreastRegion]:
     return _breasts_in(next(_surveys(as_mammogram(image))), _MOST_DIVISIONS)
 
 
-def find_breasts_either_way(image: Mammogram | Pixels) -> list[BreastRegion]:
-    """As `find_breasts`, but a picture that may or may not be a negative gives them as both."""
+def find_breasts_either_way(
+    image: Mammogram | Pixels,
+) -> tuple[list[BreastRegion], list[BreastRegion]]:
+    """The breasts under the likelier polarity and, only if that is in doubt, under the other."""
     surveys = _surveys(as_mammogram(image))
-    return [breast for survey in surveys for breast in _breasts_in(survey, _MOST_DIVISIONS)]
+    likelier, *other = (_breasts_in(survey, _MOST_DIVISIONS) for survey in surveys)
+    return likelier, other[0] if other else []
 
 
 def find_breast(image: Mammogram | Pixels) -> BreastRegion:
@@ -64,7 +91,8 @@ def lies_on_air(image: Mammogram | Pixels, boxes: Boxes) -> Mask:
     """For each box, whether nothing in it or near it is brighter than air."""
     survey = next(_surveys(as_mammogram(image)))
     near_tissue = cv2.dilate(survey.tissue.view(np.uint8), np.ones((5, 5)))
-    left, top, right, bottom = survey.frame
+    near_tissue = near_tissue[:, ::-1] if survey.image.mirrored else near_tissue
+    left, top, right, bottom = survey.image.other_box(survey.frame)
     height, width = near_tissue.shape
     scale = [width / (right - left), height / (bottom - top)] * 2
     cells = clip((boxes - [left, top] * 2) * scale, width, height)
@@ -75,24 +103,21 @@ def lies_on_air(image: Mammogram | Pixels, boxes: Boxes) -> Mask:
 def tissue_mask(positive: Pixels) -> Mask:
     """The breast, in a picture with dense tissue bright that is no larger than a thumbnail."""
     height, width = positive.shape
-    return _Survey(positive, (0, 0, width, height), 1).body()
+    return _Survey(StandardForm(positive), (0, 0, width, height)).body()
 
 
 class _Survey:
-    """A part of an image, within its blank borders, and a thumbnail in which tissue is bright.
+    """A part of an image, within its blank borders, and its thumbnail."""
 
-    `sign` is -1 for a negative.
-    """
-
-    def __init__(self, pixels: Pixels, frame: PixelBox, sign: int) -> None:
-        self.pixels, self.frame, self.sign = pixels, frame, sign
-        self.thumbnail = sign * shrunk(_cut(pixels, frame), THUMBNAIL_SIDE)
+    def __init__(self, image: StandardForm, frame: PixelBox) -> None:
+        self.image, self.frame = image, frame
+        self.thumbnail = shrunk(_cut(image.pixels, frame), THUMBNAIL_SIDE)
         self.air = float(np.percentile(self.thumbnail, 2))
         self.bright = _brighter_than_air(self.thumbnail, self.air)
         self.tissue = _with_dark_fat(self.thumbnail, self.air, self.bright)
 
     def part(self, box: PixelBox) -> "_Survey":
-        return _Survey(self.pixels, _inside_blank_borders(self.pixels, box), self.sign)
+        return _Survey(self.image, _inside_blank_borders(self.image.pixels, box))
 
     def body(self) -> Mask:
         """The largest bright region or, if a crop to that would cut off dark fat, all of it."""
@@ -108,12 +133,10 @@ class _Survey:
         box = (left + x1, top + y1, left + x2, top + y2)
         tissue = self.thumbnail[body].astype(np.float64)
         return BreastRegion(
-            box,
-            _cut(self.pixels, box),
-            faces_left=_faces_left(body, self.thumbnail - self.air),
-            mean=self.sign * float(tissue.mean()),
-            spread=self.sign * _spread(tissue),
-            air=self.sign * self.air,
+            self.image.other_box(box),
+            _faces_left(body, self.thumbnail - self.air) != self.image.mirrored,
+            self.image,
+            Greys(float(tissue.mean()), _spread(tissue), self.air),
         )
 
 
@@ -122,19 +145,20 @@ def _surveys(image: Mammogram) -> Iterator[_Survey]:
     pixels, (height, width) = image.pixels, image.pixels.shape
     frame = _inside_blank_borders(pixels, (0, 0, width, height))
     for sign in polarities(_cut(pixels, frame), stated_positive=image.polarity_known):
-        yield _without_white_surround(_Survey(pixels, frame, sign))
+        standard = standard_form(pixels, frame, negative=sign == NEGATIVE)
+        yield _without_white_surround(_Survey(standard, standard.other_box(frame)))
 
 
 def _without_white_surround(survey: _Survey) -> _Survey:
-    pixels, frame = survey.pixels, survey.frame
+    pixels, frame = survey.image.pixels, survey.frame
     surround = _white_surround(survey.thumbnail, survey.air)
     if surround is None:
         return survey
     painted = pixels.copy()
     inner = _cut(painted, frame)
     enlarged = cv2.resize(surround, inner.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-    inner[enlarged.view(bool)] = survey.sign * survey.air
-    return _Survey(painted, _inside_blank_borders(painted, frame), survey.sign)
+    inner[enlarged.view(bool)] = survey.air
+    return _Survey(replace(survey.image, pixels=painted), _inside_blank_borders(painted, frame))
 
 
 def _breasts_in(survey: _Survey, divisions: int) -> list[BreastRegion]:

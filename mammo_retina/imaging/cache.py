@@ -31,7 +31,7 @@ from mammo_retina.progress import with_progress
 log = logging.getLogger(__name__)
 
 # Raise this when reading or preparing comes to give other pixels for the same file.
-REVISION = 3
+REVISION = 4
 
 
 @dataclass(frozen=True)

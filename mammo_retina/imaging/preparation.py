@@ -1,4 +1,9 @@
-"""The one preparation that training, `debug`, `evaluate` and `predict` share."""
+"""From a mammogram to the network's input: cropped, facing right, scaled and standardised.
+
+Training and prediction share these steps, and give the same pixels for a picture of one breast.
+With several breasts, training (`prepare`) keeps them in one picture, so that no box is lost, while
+prediction (`prepare_breast`) takes each alone. Only prediction tries a doubtful polarity both ways.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -6,8 +11,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mammo_retina.errors import InputError
-from mammo_retina.imaging.breast import BreastRegion, find_breasts, find_breasts_either_way
-from mammo_retina.imaging.mammogram import Mammogram, Pixels, as_mammogram
+from mammo_retina.imaging.breast import BreastRegion, find_breasts
+from mammo_retina.imaging.mammogram import Mammogram, Pixels
 from mammo_retina.imaging.pictures import resized
 from mammo_retina.imaging.sharpness import sharpened
 from mammo_retina.imaging.transform import Transform
@@ -63,24 +68,15 @@ def prepare(image: Mammogram | Pixels, preparation: Preparation) -> PreparedImag
         return prepare_breast(largest, [preparation])[preparation]
     boxes = np.array([breast.box for breast in (largest, *others)])
     (x1, y1), (x2, y2) = boxes[:, :2].min(axis=0).tolist(), boxes[:, 2:].max(axis=0).tolist()
-    together = replace(
-        largest, box=(x1, y1, x2, y2), pixels=as_mammogram(image).pixels[y1:y2, x1:x2]
-    )
+    together = replace(largest, box=(x1, y1, x2, y2))
     at_its_scale = replace(preparation, fixed_scale=preparation.scale(*largest.pixels.shape[::-1]))
     return prepare_breast(together, [at_its_scale])[at_its_scale]
-
-
-def prepare_breasts(
-    image: Mammogram | Pixels, preparations: Collection[Preparation]
-) -> list[dict[Preparation, PreparedImage]]:
-    """An entry for each breast in the picture, and two if its polarity is in doubt."""
-    return [prepare_breast(breast, preparations) for breast in find_breasts_either_way(image)]
 
 
 def prepare_breast(
     breast: BreastRegion, preparations: Collection[Preparation]
 ) -> dict[Preparation, PreparedImage]:
-    """For several models at once. Those of one working size share all but the sharpening."""
+    """Prepare one breast for several models. Equal working sizes share all but the sharpening."""
     sizings = {each: replace(each, sharpen=False) for each in preparations}
     plain = {sizing: _standardised(breast, sizing) for sizing in set(sizings.values())}
     return {
@@ -100,13 +96,12 @@ def _standardised(breast: BreastRegion, preparation: Preparation) -> PreparedIma
     width, height = max(1, round((x2 - x1) * scale)), max(1, round((y2 - y1) * scale))
     scale_x, scale_y = width / (x2 - x1), height / (y2 - y1)
 
-    scaled = resized(breast.pixels, width, height)
     if breast.faces_left:
-        scaled = scaled[:, ::-1]
         transform = Transform(-scale_x, scale_y, x2 * scale_x, -y1 * scale_y)
     else:
         transform = Transform(scale_x, scale_y, -x1 * scale_x, -y1 * scale_y)
 
-    air = max((breast.air - breast.mean) / breast.spread, DARKEST)
-    standardised = np.clip((scaled - breast.mean) / breast.spread, air, BRIGHTEST)
+    scaled, greys = resized(breast.pixels, width, height), breast.greys
+    air = max((greys.air - greys.mean) / greys.spread, DARKEST)
+    standardised = np.clip((scaled - greys.mean) / greys.spread, air, BRIGHTEST)
     return PreparedImage(standardised, transform, air)

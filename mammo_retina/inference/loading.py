@@ -35,7 +35,8 @@ class LoadedImage:
 
     def breast_around(self, box: Box, preparation: Preparation) -> PreparedImage:
         """Of the breasts in the picture, the one that holds this box."""
-        breasts = [breast[preparation] for breast in self.content.breasts]
+        found = self.content.breasts + self.content.other_polarity
+        breasts = [breast[preparation] for breast in found]
         for breast in breasts:
             extent = as_boxes([0, 0, *breast.pixels.shape[::-1]])
             if contains(extent, centres(breast.transform.apply(as_boxes(box)))).any():

@@ -166,7 +166,8 @@ class Predictor:
             return not_analysed(image, error)
 
     def _examined(self, image: LoadedImage) -> ExaminedImage:
-        breasts = [breast[self.settings.preparation] for breast in image.content.breasts]
+        found = image.content.breasts + image.content.other_polarity
+        breasts = [breast[self.settings.preparation] for breast in found]
         evidence = list(map(self.pipeline.examine, breasts))
         return ExaminedImage(image.path, image.identity, image.content.header, evidence)
 

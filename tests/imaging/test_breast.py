@@ -7,6 +7,7 @@ import pytest
 from mammo_retina.datasets.annotations import read_annotations
 from mammo_retina.datasets.phantoms import draw_phantom
 from mammo_retina.domain.boxes import areas, as_boxes, clip, intersections
+from mammo_retina.imaging.analysis import for_analysis
 from mammo_retina.imaging.breast import (
     find_breast,
     find_breasts,
@@ -14,7 +15,7 @@ from mammo_retina.imaging.breast import (
     lies_on_air,
 )
 from mammo_retina.imaging.mammogram import Mammogram
-from mammo_retina.imaging.preparation import Preparation, prepare, prepare_breasts
+from mammo_retina.imaging.preparation import Preparation, prepare, prepare_breast
 from mammo_retina.imaging.reading import read_mammogram
 
 PHANTOM, MASS = draw_phantom(np.random.default_rng(1), "L", "CC", 2, 4)
@@ -48,6 +49,11 @@ def air_painted_white(film):
     return np.where(cv2.medianBlur(film, 15) > 12, film, white(film.shape))
 
 
+def taken_for_positive(image):
+    """For each breast under the likelier polarity, then for each under the other."""
+    return [[breast.spread > 0 for breast in found] for found in find_breasts_either_way(image)]
+
+
 @pytest.fixture(params=REAL, ids=["film", "digital"])
 def film(real_data, request):
     return read_mammogram(real_data / request.param).pixels
@@ -69,7 +75,7 @@ def test_white_in_place_of_the_air_is_no_negative_and_no_tissue(film):
 
 
 def test_a_negative_on_black_air_is_searched_as_a_negative(film):
-    assert find_breasts_either_way(255 - air_painted_white(film))[0].spread < 0
+    assert find_breasts(255 - air_painted_white(film))[0].spread < 0
 
 
 def test_a_negative_of_tissue_alone_is_searched_as_a_negative(real_data):
@@ -78,21 +84,27 @@ def test_a_negative_of_tissue_alone_is_searched_as_a_negative(real_data):
         x1, y1, x2, y2 = find_breast(pixels).box
         width, height = x2 - x1, y2 - y1
         inner = pixels[y1 + height // 3 : y2 - height // 3, x1 + width // 4 : x2 - width // 4]
-        assert any(breast.spread < 0 for breast in find_breasts_either_way(255 - inner))
+        assert any(False in found for found in taken_for_positive(255 - inner))
 
 
 def test_a_polarity_in_doubt_is_searched_both_ways():
     denied = Mammogram(65535 - PHANTOM, polarity_known=True)
-    assert sorted(breast.spread > 0 for breast in find_breasts_either_way(denied)) == [False, True]
-    assert len(prepare_breasts(denied, [Preparation()])) == 2
+    assert sorted(taken_for_positive(denied)) == [[False], [True]]
+    content = for_analysis(denied, [Preparation()])
+    assert (len(content.breasts), len(content.other_polarity)) == (1, 1)
+
+
+def test_a_second_breast_is_no_doubt_about_polarity():
+    content = for_analysis(Mammogram(np.hstack([PHANTOM, PHANTOM])), [Preparation(200, 200)])
+    assert (len(content.breasts), len(content.other_polarity)) == (2, 0)
 
 
 @pytest.mark.parametrize("view", ["CC", "MLO"])
 @pytest.mark.parametrize("density", [1, 4])
 def test_a_drawn_breast_is_never_in_doubt(view, density):
     pixels = draw_phantom(np.random.default_rng(0), "L", view, density, 3)[0][::2, ::2]
-    assert [breast.spread > 0 for breast in find_breasts_either_way(pixels)] == [True]
-    assert [breast.spread > 0 for breast in find_breasts_either_way(~pixels)] == [False]
+    assert taken_for_positive(pixels) == [[True], []]
+    assert taken_for_positive(~pixels) == [[False], []]
 
 
 def test_a_white_frame_is_not_searched(film):
@@ -145,7 +157,7 @@ def test_each_breast_of_a_montage_is_prepared_as_if_alone(rows, facing_left):
     boxes = as_boxes([breast.box for breast in breasts])
     assert intersections(boxes, boxes).sum() == areas(boxes).sum()
     alone = prepare(PHANTOM, size).pixels
-    for prepared in prepare_breasts(picture, [size]):
+    for prepared in (prepare_breast(breast, [size]) for breast in breasts):
         assert prepared[size].pixels.shape == pytest.approx(alone.shape, rel=0.1)
         assert prepared[size].pixels.max() == pytest.approx(alone.max(), rel=0.1)
 
@@ -168,8 +180,8 @@ def test_training_keeps_a_box_on_either_breast():
     assert areas(clip(boxes, *prepared.pixels.shape[::-1])) == pytest.approx(alone, rel=0.05)
 
 
-@pytest.mark.parametrize("negative", [False, True])
-def test_a_box_lies_on_air_only_if_it_touches_no_tissue(negative):
+@pytest.mark.parametrize("stored", ["plain", "negative", "mirrored"])
+def test_a_box_lies_on_air_only_if_it_touches_no_tissue(stored):
     picture = np.pad(PHANTOM, ((0, 0), (0, 200)))
     on_the_skin, in_the_air, on_the_padding = (
         [420, 450, 560, 500],
@@ -177,7 +189,9 @@ def test_a_box_lies_on_air_only_if_it_touches_no_tissue(negative):
         [700, 9, 740, 60],
     )
     boxes = as_boxes([MASS, on_the_skin, in_the_air, on_the_padding])
-    assert lies_on_air(~picture if negative else picture, boxes).tolist() == [
+    if stored == "mirrored":
+        picture, boxes[:, [2, 0]] = picture[:, ::-1], picture.shape[1] - boxes[:, [0, 2]]
+    assert lies_on_air(~picture if stored == "negative" else picture, boxes).tolist() == [
         False,
         False,
         True,

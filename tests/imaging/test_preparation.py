@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 
@@ -24,6 +25,26 @@ PLAIN = prepare(PIXELS, Preparation())
 )
 def test_the_network_sees_the_same_breast(changed):
     np.testing.assert_allclose(prepare(changed, Preparation()).pixels, PLAIN.pixels, atol=1e-3)
+
+
+# A phantom of odd width, and one so large that it is halved in whole numbers before it is resized.
+@pytest.mark.parametrize("size", [(321, 449), (1201, 1701)])
+@pytest.mark.parametrize("bits", [8, 12, 16])
+def test_an_inverted_mirrored_or_deeper_copy_gives_the_very_same_numbers(bits, size):
+    white, small = 2**bits - 1, Preparation(200, 200)
+    grey = (cv2.resize(PIXELS, size) >> 16 - bits).astype(np.uint8 if bits == 8 else np.uint16)
+    copies = {
+        "inverted": white - grey,
+        "mirrored": grey[:, ::-1],
+        "both": white - grey[:, ::-1],
+        "stretched to 16 bits": grey.astype(np.uint16) * (65535 // white),
+        "stretched and inverted": 65535 - grey.astype(np.uint16) * (65535 // white),
+    }
+    expected = prepare(grey, small)
+    for name, copy in copies.items():
+        prepared = prepare(copy, small)
+        np.testing.assert_array_equal(prepared.pixels, expected.pixels, name)
+        assert prepared.air == expected.air
 
 
 def test_a_label_changes_neither_the_crop_nor_the_greys():

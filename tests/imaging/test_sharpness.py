@@ -4,7 +4,8 @@ import pytest
 
 from mammo_retina import read_annotations, read_mammogram
 from mammo_retina.datasets.phantoms import draw_phantom
-from mammo_retina.imaging.preparation import Preparation, prepare, prepare_breasts
+from mammo_retina.imaging.breast import find_breast
+from mammo_retina.imaging.preparation import Preparation, prepare, prepare_breast
 from mammo_retina.imaging.sharpness import sharpened
 
 AIR = -3.0
@@ -56,7 +57,7 @@ def test_a_blank_image_stays_blank(shape, grey):
 
 def test_only_the_models_that_ask_for_it_get_a_sharpened_image():
     soft = blurred(draw_phantom(np.random.default_rng(1), "L", "MLO", 2, 4)[0], 3)
-    [prepared] = prepare_breasts(soft, [PLAIN, SHARPEN, Preparation(400, 400)])
+    prepared = prepare_breast(find_breast(soft), [PLAIN, SHARPEN, Preparation(400, 400)])
     assert np.array_equal(prepared[PLAIN].pixels, prepare(soft, PLAIN).pixels)
     assert not np.array_equal(prepared[SHARPEN].pixels, prepared[PLAIN].pixels)
     assert prepared[SHARPEN].transform == prepared[PLAIN].transform

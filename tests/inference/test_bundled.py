@@ -44,6 +44,7 @@ def test_storage_and_mirroring_do_not_change_the_findings(detector, phantom_tabl
     compressed = dcmread(write_dicom(tmp_path / "rle.dcm", deep))
     compressed.compress(RLELossless)
     compressed.save_as(tmp_path / "rle.dcm")
+    Image.fromarray(255 - grey).save(tmp_path / "negative.png")
 
     def table(image):
         return np.array([(*mark.box, 100 * mark.score) for mark in detector.detect(image)])

@@ -1,5 +1,4 @@
-import argparse
-import importlib
+import dataclasses
 import inspect
 import os
 import re
@@ -14,9 +13,11 @@ from nbclient import NotebookClient
 
 import mammo_retina as mr
 from mammo_retina.cli.main import main
+from mammo_retina.options.evaluate import EvaluateOptions
+from mammo_retina.options.predict import PredictOptions
+from mammo_retina.options.training import TrainOptions
 
 ROOT = Path(__file__).parents[1]
-NOT_NEEDED = {"dataset_type", "named_model", "convert_model", "multi_gpu_force", "multiprocessing"}
 TEXT = dict.fromkeys(["patient_id", "study_id", "accession"], str)
 
 
@@ -55,15 +56,17 @@ def test_the_docs_list_every_public_name():
     assert [name for name in dir(mr) if not re.search(rf"`(mr\.)?{name}\b", page)] == []
 
 
-@pytest.mark.parametrize("command", ["predict", "evaluate", "train"])
-def test_each_flag_is_a_documented_keyword(command):
-    parser = argparse.ArgumentParser()
-    importlib.import_module(f"mammo_retina.cli.{command}").add_arguments(parser)
-    flags = vars(parser.parse_args(["csv", "table"])).keys() - NOT_NEEDED
-    function = getattr(mr, command)
-    keywords = list(inspect.signature(function).parameters)
-    assert set(keywords) == flags
-    assert re.findall(r"^ {8}([a-z_]+): ", function.__doc__, re.MULTILINE) == keywords
+@pytest.mark.parametrize(
+    ("function", "kind"),
+    [(mr.predict, PredictOptions), (mr.evaluate, EvaluateOptions), (mr.train, TrainOptions)],
+)
+def test_each_option_is_a_documented_keyword_with_the_same_default(function, kind):
+    keywords = inspect.signature(function).parameters
+    assert {name: keyword.default for name, keyword in keywords.items()} == {
+        one.name: inspect.Parameter.empty if one.default is dataclasses.MISSING else one.default
+        for one in dataclasses.fields(kind)
+    }
+    assert re.findall(r"^ {4}([a-z_]+): ", function.__doc__, re.MULTILINE) == list(keywords)
 
 
 def test_without_a_folder_nothing_is_written_or_printed(phantom_table, capsys):
@@ -104,7 +107,7 @@ def test_a_dataframe_is_read_like_its_file(phantom_table, found, monkeypatch):
 
 
 def test_a_wrong_value_is_refused_by_its_name(phantom_table):
-    with pytest.raises(mr.InputError, match=r"<= 1.*score_threshold"):
+    with pytest.raises(mr.InputError, match=r"--score-threshold: .*at most 1.*got 31"):
         mr.predict(phantom_table, score_threshold=31)
 
 

@@ -1,24 +1,43 @@
 """From a public function's arguments to a workflow's options."""
 
+import inspect
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
+import textwrap
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import fields
 from datetime import date
 from numbers import Real
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from mammo_retina.datasets.table import Cell, column_name, write_table
-from mammo_retina.workflows.options import Options, checked
+from mammo_retina.options.checking import Options, checked
+from mammo_retina.options.fields import help_text
 
 PathLike: TypeAlias = str | os.PathLike[str]
 TableLike: TypeAlias = PathLike | pd.DataFrame
 
 _PATH_COLUMNS = ("path", "mask_path")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def documented(kind: type[Any]) -> Callable[[Function], Function]:
+    """Put the options' help into a function's docstring, as its `Args:` section."""
+    helps = {one.name: help_text(one, one.default) for one in fields(kind)}
+
+    def document(function: Function) -> Function:
+        lines = (f"{name}: {helps[name]}" for name in inspect.signature(function).parameters)
+        wrapper = textwrap.TextWrapper(96, initial_indent=" " * 4, subsequent_indent=" " * 8)
+        section = "\n".join(["Args:", *map(wrapper.fill, lines), "", "Raises:"])
+        function.__doc__ = (inspect.getdoc(function) or "").replace("Raises:", section)
+        return function
+
+    return document
 
 
 @contextmanager

@@ -9,10 +9,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from mammo_retina.api.arguments import PathLike, TableLike, options_from
+from mammo_retina.api.arguments import PathLike, TableLike, documented, options_from
 from mammo_retina.atomic import write_json
 from mammo_retina.datasets.results import BREASTS, CANDIDATES, DETECTIONS, IMAGES, ResultTables
 from mammo_retina.domain.result import ExamResult, Status
+from mammo_retina.options.predict import PredictOptions
 from mammo_retina.workflows import predict as workflow
 from mammo_retina.workflows.run_record import RUN_RECORD, RunRecord, describe_run
 
@@ -71,6 +72,7 @@ def as_saved_run(found: Prediction, name: str) -> Iterator[Path]:
         yield folder / DETECTIONS
 
 
+@documented(PredictOptions)
 def predict(
     paths: TableLike | Iterable[TableLike],
     *,
@@ -103,39 +105,12 @@ def predict(
     """Find masses, and score each breast for cancer. An option left at None is the model's own.
 
     An image that cannot be analysed raises no error: `images` gives its status and the reason.
-
-    Args:
-        paths: An image file, a folder, or a table with a `path` column; or several of these.
-        model: A `.onnx` export or a `.keras` snapshot. By default, the bundled model.
-        score_threshold: Leave marks below this score out of `detections`.
-        outline: Also outline and measure each mass.
-        outline_model: Outline with this U-Net instead of the bundled one.
-        output_dir: Write the tables and pictures here. Without it, nothing is written.
-        overwrite: Delete that folder's earlier results, instead of moving them beside it.
-        no_overlays: Draw no pictures of the marks.
-        report: Also write the review page, `report.html`.
-        dicom: Also write DICOM measurement reports, presentation states and segmentations.
-        cad_sr: Also write a Mammography CAD SR for each study.
-        single_view: Judge each image alone, without its breast's other view.
-        force: Also analyse unsuitable images, such as specimens.
-        tiled: Run the network on overlapping tiles, or else on the whole breast at once.
-        flip: Also run the network on each image flipped vertically, and average.
-        no_rescore: Merge overlapping boxes by plain non-maximum suppression.
-        nms_threshold: The IoU above which two marks merge.
-        max_detections: The most marks that one image can have.
-        image_min_side: Scale the breast's short side to this many pixels.
-        image_max_side: But its long side to at most this many.
-        no_resize: Keep the file's resolution.
-        sharpen: Give blurred images the usual amount of fine detail.
-        gpu: The index of the GPU on which a `.keras` snapshot runs.
-        threads: Limit one process to this many threads.
-        workers: Run on this many local processes. It needs the extra `cluster`.
-        scheduler: Run on the Dask cluster at this address.
+    Without `output_dir`, nothing is written.
 
     Raises:
         InputError: An option, the model or a table cannot be used, or no image was analysed.
     """
-    with options_from(workflow.PredictOptions, dict(locals())) as options:
+    with options_from(PredictOptions, dict(locals())) as options:
         results: list[ExamResult] = []
         summary = workflow.predict(options, results.append)
         # Its paths count from a folder as deep as the one in which `as_saved_run` puts it.

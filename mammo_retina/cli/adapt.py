@@ -1,27 +1,19 @@
 """`adapt`: fit a model to a site from breast labels, without boxes."""
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
-from mammo_retina.cli.arguments import add_output_dir, add_overwrite, add_pooling, add_seed, count
+from mammo_retina.cli.arguments import add_options
+from mammo_retina.options.adapt import AdaptOptions
+from mammo_retina.options.checking import checked
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("labels", type=Path, help="a table of path,cancer; any boxes in it are not used")
-    add("--model", type=Path, help="an .onnx model with a cancer score (default: bundled)")
-    add_pooling(parser)
-    add_output_dir(parser, "adapt")
-    add_overwrite(parser)
-    add("--force", action="store_true", help="also use unsuitable images")
-    add("--threads", type=count, metavar="N", help="limit the model to N threads")
-    add_seed(parser)
+    add_options(parser, AdaptOptions)
 
 
 def run(args: Namespace) -> int:
     from mammo_retina.reporting.scores import decimal, interval_text
-    from mammo_retina.workflows.adapt import AdaptOptions, adapt, left_out_text
-    from mammo_retina.workflows.options import checked
+    from mammo_retina.workflows.adapt import adapt, left_out_text
 
     result = adapt(checked(AdaptOptions, vars(args)))
     fit, metrics = result.fit, result.metrics

@@ -1,10 +1,11 @@
 """`cross-validate`: train and score every fold, and pool the results."""
 
-from argparse import SUPPRESS, ArgumentParser, Namespace
-from pathlib import Path
+from argparse import ArgumentParser, Namespace
 
 from mammo_retina.cli import train
-from mammo_retina.cli.arguments import add_output_dir, add_scoring, count, number
+from mammo_retina.cli.arguments import add_dataset_type, add_options
+from mammo_retina.options.checking import checked
+from mammo_retina.options.cross_validate import UNUSABLE, CrossValidateOptions
 
 SHOWN_METRICS = {
     ("cancer.breast", "auc"): "Breast AUC",
@@ -13,27 +14,14 @@ SHOWN_METRICS = {
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--folds", type=number(int, 2, 100), default=5, metavar="K", help="default: 5")
-    add("--fold", type=count, metavar="N", help="run only this one, counting from 1")
-    add_output_dir(parser, "cross-validate")
-    # Some of train's flags are redefined below, with other help, or hidden if they are refused.
-    parser.conflict_handler = "resolve"
-    train.add_arguments(parser)
-    add_scoring(parser)
-    add = parser.add_argument_group("folder").add_argument
-    add("--snapshot-path", type=Path, help="the same as --output-dir")
-    add("--overwrite", action="store_true", help="start anew, instead of resuming")
-    add("--snapshot", type=Path, help=SUPPRESS)
-    add("--initial-epoch", type=int, help=SUPPRESS)
-    for name in ("--no-snapshots", "--no-evaluation", "--allow-patient-overlap"):
-        add(name, action="store_true", help=SUPPRESS)
+    add_dataset_type(parser)
+    add_options(parser, CrossValidateOptions, hidden=UNUSABLE)
+    train.add_unneeded_flags(parser)
 
 
 def run(args: Namespace) -> int:
     from mammo_retina.reporting.scores import decimal
-    from mammo_retina.workflows.cross_validate import SPREAD, CrossValidateOptions, cross_validate
-    from mammo_retina.workflows.options import checked
+    from mammo_retina.workflows.cross_validate import SPREAD, cross_validate
     from mammo_retina.workflows.scoring import SUMMARY
 
     train.explain_unneeded_flags(args)

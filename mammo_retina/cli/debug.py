@@ -9,14 +9,9 @@ from pathlib import Path
 from statistics import median
 from typing import TYPE_CHECKING
 
-from mammo_retina.cli.arguments import (
-    add_dataset,
-    add_output_dir,
-    add_overwrite,
-    add_plan,
-    add_pooling,
-    natural,
-)
+from mammo_retina.cli.arguments import add_dataset_type, add_options
+from mammo_retina.options.checking import checked
+from mammo_retina.options.training import DebugOptions
 
 if TYPE_CHECKING:
     from mammo_retina.workflows.debug import DebugResult
@@ -27,23 +22,13 @@ NAMED_MISFITS = 20
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_dataset(parser)
-    add_pooling(parser)
-    add_output_dir(parser, "debug")
-    add_overwrite(parser)
-    add = parser.add_argument_group("pictures (default: both anchors and annotations)").add_argument
-    add("--anchors", action="store_true", help="draw the positive anchors")
-    add("--show-annotations", action="store_true", help="draw the annotations")
-    add("--display-name", action="store_true", help="write the file's name on its picture")
-    add("--no-gui", action="store_true", help="open no window")
-    add("--flatten-output", action="store_true", help="do not mirror the images' folders")
-    add("--max-images", type=natural, default=50, help="to draw (default: 50); coverage uses all")
-    add_plan(parser)
+    add_dataset_type(parser)
+    add_options(parser, DebugOptions)
+    parser.add_argument("--no-gui", action="store_true", help="open no window")
 
 
 def run(args: Namespace) -> int:
-    from mammo_retina.workflows.debug import DebugOptions, debug
-    from mammo_retina.workflows.options import checked
+    from mammo_retina.workflows.debug import debug
 
     result = debug(checked(DebugOptions, vars(args)))
     _print_coverage(result)

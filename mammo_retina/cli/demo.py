@@ -1,12 +1,12 @@
 """`demo`: show every step on phantoms."""
 
 from argparse import ArgumentParser, Namespace
-
-from mammo_retina.cli.arguments import add_output_dir
+from pathlib import Path
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_output_dir(parser, "demo")
+    default = Path("outputs/demo")
+    parser.add_argument("--output-dir", type=Path, default=default, help=f"default: {default}")
 
 
 def run(args: Namespace) -> int:

@@ -22,13 +22,8 @@ from mammo_retina.inference.loading import LoadedImage, Loader, Thumbnail, not_a
 from mammo_retina.inference.outliner import Outliner
 from mammo_retina.inference.pipeline import Pipeline
 from mammo_retina.model_files.bundled import DETECTOR_ONNX, OUTLINER_ONNX
-from mammo_retina.model_files.overrides import (
-    MergingOverrides,
-    PreparationOverrides,
-    updated,
-    with_merging,
-    with_preparation,
-)
+from mammo_retina.model_files.overrides import updated, with_merging, with_preparation
+from mammo_retina.options.models import MergingOverrides, PreparationOverrides
 from mammo_retina.prefetch import prefetch, usable_cores
 
 # Each reader holds a full-size image, so more would cost memory for little time.

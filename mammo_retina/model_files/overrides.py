@@ -1,44 +1,22 @@
 """Laying a user's choices over a preset or a model's settings. None leaves a setting as it is."""
 
 import logging
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Annotated, Any, TypeVar
-
-from msgspec import Meta
+from dataclasses import replace
+from typing import Any, TypeVar
 
 from mammo_retina.errors import InputError
 from mammo_retina.imaging.preparation import Preparation
 from mammo_retina.model_files.anchor_config import read_anchor_config
 from mammo_retina.model_files.settings import BACKBONES, DetectorSettings
+from mammo_retina.options.models import (
+    ArchitectureOverrides,
+    MergingOverrides,
+    PreparationOverrides,
+)
 
 log = logging.getLogger(__name__)
 
 Dataclass = TypeVar("Dataclass", bound=Any)
-Side = Annotated[int, Meta(ge=32, le=10_000)]
-
-
-@dataclass(frozen=True, kw_only=True)
-class PreparationOverrides:
-    image_min_side: Side | None = None
-    image_max_side: Side | None = None
-    no_resize: bool = False
-    sharpen: bool | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class ArchitectureOverrides:
-    backbone: str | None = None
-    config: Path | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class MergingOverrides:
-    tiled: bool | None = None
-    flip: bool | None = None
-    no_rescore: bool = False
-    nms_threshold: Annotated[float, Meta(ge=0, le=1)] | None = None
-    max_detections: Annotated[int, Meta(ge=1)] | None = None
 
 
 def updated(record: Dataclass, **values: Any) -> Dataclass:

@@ -13,7 +13,6 @@ import threading
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -27,23 +26,14 @@ from mammo_retina.errors import InputError
 from mammo_retina.imaging.reading import image_digest
 from mammo_retina.inference.predictor import ExaminedImage
 from mammo_retina.node.tasks import Examination, QuietStudy, Report, ResultObject, SpooledImage
+from mammo_retina.options.node import AnalysisOptions
 from mammo_retina.reporting.dicom.model import ModelDescription
 from mammo_retina.reporting.dicom.results import write_dicom_results
 from mammo_retina.reporting.dicom.source import Source, read_source
-from mammo_retina.workflows.models import ModelOptions, open_predictor
-from mammo_retina.workflows.options import Fraction
+from mammo_retina.workflows.models import open_predictor
 
 TIME_LIMIT_SECONDS = 120
 OUTDATED = "another model or version examined it, and the node no longer has it; send it again"
-
-
-@dataclass(frozen=True, kw_only=True)
-class AnalysisOptions(ModelOptions):
-    """`dicom` and `cad_sr` choose the objects to write, as they do for `predict`."""
-
-    score_threshold: Fraction | None = None
-    dicom: bool = False
-    cad_sr: bool = True
 
 
 class AnalystError(Exception):

@@ -6,12 +6,11 @@ import socket
 import ssl
 from dataclasses import dataclass
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 from mammo_retina.errors import InputError
+from mammo_retina.options.node import TlsOptions
 
-DEFAULT_TITLE = "MAMMORETINA"
 _TITLE = re.compile(r"[ -\[\]-~]{1,16}")
 
 
@@ -90,55 +89,38 @@ class _LateHandshake(ssl.SSLContext):
         return super().wrap_socket(*args, **kwargs)
 
 
-@dataclass(frozen=True, kw_only=True)
-class TlsOptions:
-    """With any of these, every connection uses TLS, in both directions.
+def client_context(options: TlsOptions) -> ssl.SSLContext | None:
+    if not options.uses_tls:
+        return None
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if not options.tls_ca:
+        context.load_default_certs()
+    return _with_files(options, context)
 
-    Attributes:
-        tls_cert: Our own certificate, as PEM.
-        tls_key: Its key, if that is in a file of its own.
-        tls_ca: Who must have signed the archive's and each caller's certificate. Without it, the
-            system's authorities vouch for the archive, and callers need no certificate.
-    """
 
-    tls_cert: Path | None = None
-    tls_key: Path | None = None
-    tls_ca: Path | None = None
+def server_context(options: TlsOptions) -> ssl.SSLContext | None:
+    if not options.uses_tls:
+        return None
+    if not options.tls_cert:
+        raise InputError("a node that uses TLS needs a certificate of its own: give --tls-cert")
+    context = _LateHandshake(ssl.PROTOCOL_TLS_SERVER)
+    context.verify_mode = ssl.CERT_REQUIRED if options.tls_ca else ssl.CERT_NONE
+    return _with_files(options, context)
 
-    @property
-    def uses_tls(self) -> bool:
-        return bool(self.tls_cert or self.tls_key or self.tls_ca)
 
-    def client_context(self) -> ssl.SSLContext | None:
-        if not self.uses_tls:
-            return None
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        if not self.tls_ca:
-            context.load_default_certs()
-        return self._with_files(context)
-
-    def server_context(self) -> ssl.SSLContext | None:
-        if not self.uses_tls:
-            return None
-        if not self.tls_cert:
-            raise InputError("a node that uses TLS needs a certificate of its own: give --tls-cert")
-        context = _LateHandshake(ssl.PROTOCOL_TLS_SERVER)
-        context.verify_mode = ssl.CERT_REQUIRED if self.tls_ca else ssl.CERT_NONE
-        return self._with_files(context)
-
-    def _with_files(self, context: ssl.SSLContext) -> ssl.SSLContext:
-        if self.tls_key and not self.tls_cert:
-            raise InputError("--tls-key needs the certificate that it belongs to: give --tls-cert")
-        context.minimum_version = ssl.TLSVersion.TLSv1_2
-        try:
-            if self.tls_cert:
-                context.load_cert_chain(self.tls_cert, self.tls_key)
-        except OSError as error:
-            files = " and ".join(str(file) for file in (self.tls_cert, self.tls_key) if file)
-            raise InputError(f"no PEM certificate with its key is in {files}: {error}") from error
-        try:
-            if self.tls_ca:
-                context.load_verify_locations(self.tls_ca)
-        except OSError as error:
-            raise InputError(f"no PEM certificate is in {self.tls_ca}: {error}") from error
-        return context
+def _with_files(options: TlsOptions, context: ssl.SSLContext) -> ssl.SSLContext:
+    if options.tls_key and not options.tls_cert:
+        raise InputError("--tls-key needs the certificate that it belongs to: give --tls-cert")
+    context.minimum_version = ssl.TLSVersion.TLSv1_2
+    try:
+        if options.tls_cert:
+            context.load_cert_chain(options.tls_cert, options.tls_key)
+    except OSError as error:
+        files = " and ".join(str(file) for file in (options.tls_cert, options.tls_key) if file)
+        raise InputError(f"no PEM certificate with its key is in {files}: {error}") from error
+    try:
+        if options.tls_ca:
+            context.load_verify_locations(options.tls_ca)
+    except OSError as error:
+        raise InputError(f"no PEM certificate is in {options.tls_ca}: {error}") from error
+    return context

@@ -16,7 +16,8 @@ from pynetdicom.status import STORAGE_SERVICE_CLASS_STATUS, code_to_category
 
 from mammo_retina.errors import InputError
 from mammo_retina.imaging.header import damaged, decoding
-from mammo_retina.node.peers import DEFAULT_TITLE, Archive, TlsOptions, checked_title
+from mammo_retina.node.peers import Archive, checked_title, client_context
+from mammo_retina.options.node import SendOptions
 from mammo_retina.progress import with_progress
 from mammo_retina.reporting.dicom.series import PRODUCT
 
@@ -93,13 +94,6 @@ class Sender:
             raise RefusedError(f"{self.archive} answered 0x{status:04X} ({meaning})")
 
 
-@dataclass(frozen=True, kw_only=True)
-class SendOptions(TlsOptions):
-    folder: Path
-    to: str
-    ae_title: str = DEFAULT_TITLE
-
-
 @dataclass
 class Sent:
     stored: list[Path] = field(default_factory=list)
@@ -112,7 +106,7 @@ def send(options: SendOptions) -> Sent:
     Nothing else in the folder is sent, so naming the wrong one cannot give away images.
     """
     archive, title = Archive.parse(options.to), checked_title(options.ae_title)
-    sender = Sender(archive, title, options.client_context())
+    sender = Sender(archive, title, client_context(options))
     root = options.folder / "dicom" if (options.folder / "dicom").is_dir() else options.folder
     sent = Sent()
     with warnings.catch_warnings():

@@ -11,28 +11,20 @@ import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import pydicom
 
 from mammo_retina.domain.result import Status
 from mammo_retina.errors import InputError
-from mammo_retina.node.analyst import (
-    AnalysisOptions,
-    Analyst,
-    AnalystError,
-    AnalystProcess,
-    failed_examination,
-)
+from mammo_retina.node.analyst import Analyst, AnalystError, AnalystProcess, failed_examination
 from mammo_retina.node.peers import (
-    DEFAULT_TITLE,
     Archive,
     Caller,
-    TlsOptions,
     check_exposure,
     checked_title,
+    client_context,
+    server_context,
 )
 from mammo_retina.node.receiving import Listener
 from mammo_retina.node.sending import RefusedError, Sender
@@ -44,7 +36,7 @@ from mammo_retina.node.spool import (
     open_spool,
 )
 from mammo_retina.node.tasks import QuietStudy, SpooledImage
-from mammo_retina.workflows.options import Count, NonNegative
+from mammo_retina.options.node import ServeOptions
 
 log = logging.getLogger(__name__)
 
@@ -56,34 +48,20 @@ _IDLE_SECONDS, _SPOOL_TROUBLE_SECONDS = 0.05, 5
 _WORKING_BYTES = 10**7
 
 
-@dataclass(frozen=True, kw_only=True)
-class ServeOptions(AnalysisOptions, TlsOptions):
-    """The flags of `serve`; docs/node.md explains them. `max_size` is in MB."""
-
-    spool: Path
-    send_to: str
-    port: int = 11112
-    host: str = "127.0.0.1"
-    ae_title: str = DEFAULT_TITLE
-    allow: tuple[str, ...] = ()
-    quiet_time: NonNegative = 15
-    max_size: Count = 200
-
-
 def serve(options: ServeOptions, stop: threading.Event, analyst: type[Analyst] = Analyst) -> None:
     """Run until `stop` is set. What is unfinished then stays in the spool for the next start."""
     if not (options.cad_sr or options.dicom):
         raise InputError("with --no-cad-sr and without --dicom, there would be nothing to send")
     title, callers = checked_title(options.ae_title), tuple(map(Caller.parse, options.allow))
     check_exposure(options.host, callers)
-    sender = Sender(Archive.parse(options.send_to), title, options.client_context())
+    sender = Sender(Archive.parse(options.send_to), title, client_context(options))
     listener = Listener(
         options.host,
         options.port,
         title,
         callers,
         options.max_size * 10**6,
-        options.server_context(),
+        server_context(options),
     )
     with ExitStack() as stack:
         # pydicom's warnings quote values, such as a patient's name, which must stay out of the log.

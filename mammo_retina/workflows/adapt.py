@@ -24,10 +24,11 @@ from mammo_retina.model_files.manifest import describe
 from mammo_retina.model_files.onnx_file import copy_with_manifest
 from mammo_retina.model_files.second_stage import Linear
 from mammo_retina.model_files.seen import read_seen
+from mammo_retina.options.adapt import AdaptOptions
+from mammo_retina.options.models import ModelOptions
 from mammo_retina.progress import with_progress
 from mammo_retina.training.site import FOLDS, REPEATS, LabelledBreasts, SiteFit, fit_site
-from mammo_retina.workflows.models import ModelOptions, model_file, model_name, open_predictor
-from mammo_retina.workflows.options import Count, Seed
+from mammo_retina.workflows.models import model_file, model_name, open_predictor
 from mammo_retina.workflows.output_folder import output_folder
 from mammo_retina.workflows.run_record import RUN_RECORD, write_run_record
 
@@ -36,18 +37,6 @@ log = logging.getLogger(__name__)
 MODEL, METRICS = "model.onnx", "metrics.json"
 
 Labelled = Breast[AnnotatedImage]
-
-
-@dataclass(frozen=True, kw_only=True)
-class AdaptOptions:
-    labels: Path
-    output_dir: Path
-    add: tuple[Path, ...] = ()
-    model: Path | None = None
-    overwrite: bool = False
-    force: bool = False
-    threads: Count | None = None
-    seed: Seed | None = None
 
 
 @dataclass(frozen=True)

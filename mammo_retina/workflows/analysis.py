@@ -7,9 +7,9 @@ from typing import TypeVar
 from mammo_retina.domain.exam import Exam, Identified
 from mammo_retina.errors import InputError
 from mammo_retina.inference.predictor import Analysis, Predictor
+from mammo_retina.options.models import ModelOptions
 from mammo_retina.prefetch import prefetch
 from mammo_retina.progress import with_progress
-from mammo_retina.workflows.models import ModelOptions
 
 Outcome = TypeVar("Outcome")
 

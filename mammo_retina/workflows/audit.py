@@ -3,12 +3,8 @@
 import logging
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Annotated
 
 import numpy as np
-from msgspec import Meta
 from sklearn.model_selection import GroupKFold
 
 from mammo_retina.datasets.annotations import read_annotations
@@ -32,9 +28,10 @@ from mammo_retina.label_noise.suspects import (
     write_page,
     write_suspects,
 )
+from mammo_retina.options.fields import flag
+from mammo_retina.options.label_noise import AuditOptions
 from mammo_retina.prefetch import prefetch
 from mammo_retina.progress import with_progress
-from mammo_retina.workflows.options import Count, Natural, Seed, flag
 from mammo_retina.workflows.output_folder import output_folder
 from mammo_retina.workflows.run_record import RUN_RECORD, write_run_record
 from mammo_retina.workflows.training_run import start_tensorflow
@@ -45,21 +42,6 @@ MAX_CLASSES = 20
 SIDE, BATCH_SIZE, PASSES = 64, 32, 20
 
 Folds = Sequence[tuple[Labels, Labels]]
-
-
-@dataclass(frozen=True, kw_only=True)
-class AuditOptions:
-    annotations: Path
-    label: str
-    output_dir: Path
-    overwrite: bool = False
-    folds: Annotated[int, Meta(ge=2)] = 5
-    steps: Count | None = None
-    side: Annotated[int, Meta(ge=32, le=1024)] | None = None
-    imagenet_weights: bool = False
-    seed: Seed | None = None
-    cache_dir: Path | None = None
-    gpu: tuple[Natural, ...] | None = None
 
 
 def audit(options: AuditOptions) -> Audit:

@@ -17,7 +17,7 @@ from mammo_retina.domain.exam import Exam, Identified
 from mammo_retina.domain.result import ExamResult, ImageResult, Status
 from mammo_retina.errors import InputError
 from mammo_retina.inference.predictor import Analysis, Predictor, PredictorSpec
-from mammo_retina.workflows.models import ModelOptions
+from mammo_retina.options.models import ModelOptions
 
 log = logging.getLogger(__name__)
 

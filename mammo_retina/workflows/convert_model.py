@@ -1,7 +1,7 @@
 """Exporting a snapshot as a file for inference or for sharing."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 from operator import or_
 from pathlib import Path
@@ -18,33 +18,16 @@ from mammo_retina.inference.pipeline import INT8_IMAGES, middle_window
 from mammo_retina.model_files.bundled import DETECTOR_SNAPSHOT
 from mammo_retina.model_files.encoder_weights import EncoderWeights
 from mammo_retina.model_files.manifest import Manifest, Settings, describe, holds, read_manifest
-from mammo_retina.model_files.overrides import (
-    ArchitectureOverrides,
-    MergingOverrides,
-    check_architecture,
-    updated,
-    with_merging,
-)
+from mammo_retina.model_files.overrides import check_architecture, updated, with_merging
 from mammo_retina.model_files.seen import read_seen, without_seen
 from mammo_retina.model_files.settings import DetectorSettings
 from mammo_retina.model_files.unet_settings import UNetSettings
+from mammo_retina.options.convert_model import ConvertOptions
+from mammo_retina.options.fields import flag
 from mammo_retina.workflows.models import model_file
-from mammo_retina.workflows.options import Fraction, flag
 from mammo_retina.workflows.training_run import start_tensorflow
 
 SHARED_BY_AVERAGED = ("classes", "attributes", "backbone", "channels", "anchors")
-
-
-@dataclass(frozen=True, kw_only=True)
-class ConvertOptions(MergingOverrides, ArchitectureOverrides):
-    model_in: Path
-    model_out: Path
-    overwrite: bool = False
-    int8: tuple[Path, ...] = ()
-    average_with: tuple[Path, ...] = ()
-    score_threshold: Fraction | None = None
-    no_nms: bool = False
-    no_class_specific_filter: bool = False
 
 
 def convert_model(options: ConvertOptions) -> Path:

@@ -9,11 +9,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import filelock
 import msgspec
-from msgspec import Meta
 
 from mammo_retina.atomic import sole_writer
 from mammo_retina.datasets.classes import read_annotated_classes
@@ -25,12 +24,15 @@ from mammo_retina.domain.result import ExamResult, Status
 from mammo_retina.errors import InputError
 from mammo_retina.evaluation.groups import check_columns
 from mammo_retina.model_files.seen import Exposure, read_seen
+from mammo_retina.options.cross_validate import UNUSABLE, CrossValidateOptions
+from mammo_retina.options.evaluate import ScoringOptions
+from mammo_retina.options.fields import flag
+from mammo_retina.options.models import ModelOptions
 from mammo_retina.progress import with_progress
 from mammo_retina.training.detector.recipe import Plan
 from mammo_retina.training.folds import Fold, FoldResults, new_folds, read_folds, write_folds
 from mammo_retina.training.run_folder import RunFolder
-from mammo_retina.workflows.models import ModelOptions, open_predictor
-from mammo_retina.workflows.options import Count, flag
+from mammo_retina.workflows.models import open_predictor
 from mammo_retina.workflows.output_folder import OutputFolder, output_folder
 from mammo_retina.workflows.run_record import (
     RUN_RECORD,
@@ -41,11 +43,17 @@ from mammo_retina.workflows.scoring import (
     SCORE_FILES,
     SCORED_TABLES,
     Evaluation,
-    ScoringOptions,
     group_columns,
     score_results,
 )
-from mammo_retina.workflows.train import TrainOptions, plan_for, train_on, validation_set
+from mammo_retina.workflows.train import (
+    encoder_file,
+    plan_for,
+    seen_at_start,
+    train_on,
+    validation_set,
+    weights_file,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,14 +62,6 @@ log = logging.getLogger(__name__)
 
 SPLITS, SPREAD, FOLD_RESULTS, FOLDS = "splits.csv", "folds.csv", "results.json", "fold-*"
 _POOLED_FILES = (SPREAD, *SCORE_FILES, *SCORED_TABLES)
-# Those of `train`'s options that make no sense here, and why.
-UNUSABLE = {
-    "snapshot": "the same command resumes by itself",
-    "initial_epoch": "every fold trains from the start",
-    "no_snapshots": "each fold's model is needed to score it",
-    "no_evaluation": "each fold's epoch and threshold are chosen by validation",
-    "allow_patient_overlap": "no patient may both tune a model and be scored by it",
-}
 # These may differ between the machines and the stages of one cross-validation.
 _WITHOUT_EFFECT_ON_MODELS = frozenset(
     {
@@ -70,17 +70,6 @@ _WITHOUT_EFFECT_ON_MODELS = frozenset(
         *(field.name for field in fields(ScoringOptions)),
     }
 )
-
-
-@dataclass(frozen=True, kw_only=True)
-class CrossValidateOptions(TrainOptions, ScoringOptions):
-    output_dir: Path
-    folds: Annotated[int, Meta(ge=2, le=100)] = 5
-    fold: Count | None = None
-
-    @property
-    def folder(self) -> Path:
-        return self.snapshot_path or self.output_dir
 
 
 @dataclass(frozen=True)
@@ -253,7 +242,7 @@ def _check(options: CrossValidateOptions) -> None:
 
 
 def _warn_of_seen_patients(options: CrossValidateOptions, images: Sequence[AnnotatedImage]) -> None:
-    if seen := len(options.seen_before.seen_among(images)):
+    if seen := len(seen_at_start(options).seen_among(images)):
         log.warning(
             "the first weights have seen the patients of %d of the %d images, so no fold can give "
             "an honest score for them. They are trained on, but scored apart",
@@ -265,14 +254,14 @@ def _warn_of_seen_patients(options: CrossValidateOptions, images: Sequence[Annot
 def _digest(options: CrossValidateOptions, plan: Plan) -> str:
     """Files count by their content, since other machines may hold them under other paths."""
     deciding = {k: v for k, v in vars(options).items() if k not in _WITHOUT_EFFECT_ON_MODELS}
-    deciding |= {"weights": options.weights_file, "encoder": options.encoder_file}
+    deciding |= {"weights": weights_file(options), "encoder": encoder_file(options)}
     return hashlib.sha256(msgspec.json.encode((deciding, plan), enc_hook=file_digest)).hexdigest()
 
 
 def _folder(options: CrossValidateOptions) -> AbstractContextManager[OutputFolder]:
     names = (RUN_RECORD, SPLITS, FOLDS, *_POOLED_FILES)
     inputs = [options.annotations, *options.add, *options.val_annotations]
-    inputs += filter(None, [options.weights_file, options.encoder_file])
+    inputs += filter(None, [weights_file(options), encoder_file(options)])
     return output_folder(options.folder, names, overwrite=options.overwrite, inputs=inputs)
 
 

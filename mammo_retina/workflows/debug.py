@@ -11,12 +11,12 @@ from mammo_retina.datasets.classes import read_annotated_classes
 from mammo_retina.datasets.table import Cell, relative_path, write_table
 from mammo_retina.imaging.cache import fill_cache, open_store
 from mammo_retina.imaging.pictures import save_picture
+from mammo_retina.options.training import DebugOptions
 from mammo_retina.reporting.overlays import PictureNames
 from mammo_retina.training.detector.recipe import PRESETS
-from mammo_retina.workflows.options import Natural
 from mammo_retina.workflows.output_folder import output_folder
 from mammo_retina.workflows.run_record import RUN_RECORD, write_run_record
-from mammo_retina.workflows.tile_options import TileOptions, with_tile_options
+from mammo_retina.workflows.tile_options import with_tile_options
 from mammo_retina.workflows.training_run import start_tensorflow
 
 if TYPE_CHECKING:
@@ -26,17 +26,6 @@ log = logging.getLogger(__name__)
 
 COVERAGE = "coverage.csv"
 MEASURES = ("width", "height", "best_iou", "positive_anchors", "share_in_crop")
-
-
-@dataclass(frozen=True, kw_only=True)
-class DebugOptions(TileOptions):
-    output_dir: Path
-    overwrite: bool = False
-    anchors: bool = False
-    show_annotations: bool = False
-    display_name: bool = False
-    flatten_output: bool = False
-    max_images: Natural = 50
 
 
 @dataclass(frozen=True)

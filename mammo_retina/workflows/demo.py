@@ -5,7 +5,8 @@ from pathlib import Path
 from mammo_retina.atomic import sole_writer
 from mammo_retina.datasets.phantoms import TABLE, is_phantom_table, write_phantoms
 from mammo_retina.errors import InputError
-from mammo_retina.workflows.evaluate import EvaluateOptions, evaluate
+from mammo_retina.options.evaluate import EvaluateOptions
+from mammo_retina.workflows.evaluate import evaluate
 from mammo_retina.workflows.scoring import Evaluation
 
 

@@ -6,7 +6,7 @@ import os
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -24,19 +24,15 @@ from mammo_retina.evaluation.groups import check_columns
 from mammo_retina.evaluation.predictions import Predictions
 from mammo_retina.imaging.reading import read_header
 from mammo_retina.inference.predictor import Analysis, Predictor
-from mammo_retina.model_files.overrides import ArchitectureOverrides, check_architecture
+from mammo_retina.model_files.overrides import check_architecture
+from mammo_retina.options.evaluate import EvaluateOptions
+from mammo_retina.options.fields import flag
+from mammo_retina.options.models import ArchitectureOverrides, ModelOptions
 from mammo_retina.progress import with_progress
 from mammo_retina.reporting.overlays import OVERLAYS, OverlayWriter, PictureNames
 from mammo_retina.reporting.review import PAGE, PAGE_FILES
 from mammo_retina.reporting.scored_tables import ScoredTables
-from mammo_retina.workflows.models import (
-    BUNDLED,
-    ModelOptions,
-    is_model,
-    model_name,
-    open_predictor,
-)
-from mammo_retina.workflows.options import flag
+from mammo_retina.workflows.models import BUNDLED, is_model, model_name, open_predictor
 from mammo_retina.workflows.output_folder import OutputFolder, output_folder
 from mammo_retina.workflows.resuming import analyse_annotated
 from mammo_retina.workflows.run_record import RUN_RECORD, RunRecord, describe_run
@@ -45,7 +41,6 @@ from mammo_retina.workflows.scoring import (
     SCORE_FILES,
     SCORED_TABLES,
     Evaluation,
-    ScoringOptions,
     assess,
     group_columns,
     write_review_page,
@@ -56,21 +51,6 @@ log = logging.getLogger(__name__)
 
 # The record's name in a folder whose `run.json` is that of the run being scored.
 SECOND_RUN_RECORD = "run-evaluate.json"
-
-
-@dataclass(frozen=True, kw_only=True)
-class EvaluateOptions(ModelOptions, ArchitectureOverrides, ScoringOptions):
-    annotations: Path
-    classes: Path | None = None
-    add: tuple[Path, ...] = ()
-    detections: Path | None = None
-    compare: Path | None = None
-    # Without one, nothing is written.
-    output_dir: Path | None = None
-    overwrite: bool = False
-    no_overlays: bool = False
-    save_path: Path | None = None
-    report: bool = False
 
 
 # What gives the marks: a model to run, or the tables of an earlier run.

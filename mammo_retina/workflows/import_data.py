@@ -6,18 +6,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
 
 from mammo_retina.datasets.cells import SOURCE_IS_FOLDER
 from mammo_retina.datasets.importers import cbis_ddsm, coco, dicom, inbreast, mias, vindr
-from mammo_retina.datasets.importers.frames import DrawnOn
 from mammo_retina.datasets.importers.job import MASK_FOLDER, MASS, Job
 from mammo_retina.datasets.importers.records import Action, ImportedImage, ImportLog, columns_for
 from mammo_retina.datasets.table import Cell, read_table, write_table
 from mammo_retina.domain.boxes import as_boxes
 from mammo_retina.errors import SHOWN_REASONS, InputError
+from mammo_retina.options.data import ImportOptions
+from mammo_retina.options.fields import flag
 from mammo_retina.reporting.contact_sheet import MAX_IMAGES, Entry, draw_contact_sheet, spread
-from mammo_retina.workflows.options import flag
 from mammo_retina.workflows.staging import refuse_to_replace, staging
 
 log = logging.getLogger(__name__)
@@ -40,27 +39,6 @@ _OWN_OPTIONS = {
     "coco": ("images",),
     "dicom": ("boxes", "labels", "date_order", "unlabelled_as_normal"),
 }
-
-
-@dataclass(frozen=True, kw_only=True)
-class ImportOptions:
-    """The flags of `import`."""
-
-    dataset: Literal["cbis-ddsm", "inbreast", "vindr", "mias", "coco", "dicom"]
-    source: Path
-    output_dir: Path = Path("outputs/import")
-    findings: tuple[str, ...] = (MASS,)
-    check_pixels: bool = False
-    drawn_on: DrawnOn | None = None
-    stretched: bool = False
-    source_name: str | None = None
-    overwrite: bool = False
-    tables: Path | None = None
-    images: Path | None = None
-    boxes: Path | None = None
-    labels: Path | None = None
-    date_order: Literal["day-first", "month-first"] | None = None
-    unlabelled_as_normal: bool = False
 
 
 @dataclass(frozen=True)

@@ -2,32 +2,18 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from mammo_retina.inference.predictor import Predictor, PredictorSpec
 from mammo_retina.model_files.bundled import DETECTOR_ONNX
-from mammo_retina.model_files.overrides import MergingOverrides, PreparationOverrides
-from mammo_retina.workflows.options import Count, Natural
+from mammo_retina.options.models import ModelOptions
 
 log = logging.getLogger(__name__)
 
 BUNDLED = Path("bundled")
 MODEL_SUFFIXES = (".keras", ".onnx", ".h5")
-
-
-@dataclass(frozen=True, kw_only=True)
-class ModelOptions(PreparationOverrides, MergingOverrides):
-    """The options of every workflow that runs a model on exams."""
-
-    model: Path | None = None
-    single_view: bool = False
-    force: bool = False
-    gpu: tuple[Natural, ...] | None = None
-    threads: Count | None = None
-    workers: Count | None = None
-    scheduler: str | None = None
 
 
 def predictor_spec(options: ModelOptions, **changes: Any) -> PredictorSpec:

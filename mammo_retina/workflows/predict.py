@@ -18,13 +18,14 @@ from mammo_retina.domain.result import ExamResult, Status
 from mammo_retina.errors import SHOWN_REASONS, InputError, some_of
 from mammo_retina.inference.journal import FinishedExam, Journal, exam_key
 from mammo_retina.inference.predictor import Analysis, Predictor
+from mammo_retina.options.fields import flag
+from mammo_retina.options.predict import PredictOptions
 from mammo_retina.reporting.dicom.model import ModelDescription
 from mammo_retina.reporting.overlays import OVERLAYS, PictureNames
 from mammo_retina.reporting.review import PAGE, PAGE_FILES
 from mammo_retina.workflows.analysis import analyse_exams
 from mammo_retina.workflows.exam_files import DICOM, MASKS, ExamFiles
-from mammo_retina.workflows.models import ModelOptions, open_predictor
-from mammo_retina.workflows.options import Fraction, flag
+from mammo_retina.workflows.models import open_predictor
 from mammo_retina.workflows.output_folder import OutputFolder, output_folder, recorded_names
 from mammo_retina.workflows.run_record import RUN_RECORD, write_run_record
 
@@ -33,21 +34,6 @@ log = logging.getLogger(__name__)
 Exams = Sequence[Exam[ImageFile]]
 
 JOURNAL = ".journal"
-
-
-@dataclass(frozen=True, kw_only=True)
-class PredictOptions(ModelOptions):
-    paths: tuple[Path, ...]
-    score_threshold: Fraction | None = None
-    outline: bool = False
-    outline_model: Path | None = None
-    # Without one, nothing is written.
-    output_dir: Path | None = None
-    overwrite: bool = False
-    no_overlays: bool = False
-    report: bool = False
-    dicom: bool = False
-    cad_sr: bool = False
 
 
 @dataclass

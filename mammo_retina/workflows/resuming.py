@@ -13,9 +13,9 @@ from mammo_retina.domain.exam import group_into_exams
 from mammo_retina.domain.result import ExamResult, Status
 from mammo_retina.inference.journal import FinishedExam, Journal, exam_key
 from mammo_retina.inference.predictor import Analysis, Predictor
+from mammo_retina.options.models import ModelOptions
 from mammo_retina.reporting.overlays import OVERLAYS, OverlayWriter
 from mammo_retina.workflows.analysis import analyse_exams
-from mammo_retina.workflows.models import ModelOptions
 
 log = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,6 +24,7 @@ from mammo_retina.evaluation.precision import MAP_IOU
 from mammo_retina.evaluation.predictions import Predictions
 from mammo_retina.evaluation.scorecard import ALL, Rules, Scorecard
 from mammo_retina.model_files.seen import Exposure
+from mammo_retina.options.evaluate import ScoringOptions
 from mammo_retina.progress import with_progress
 from mammo_retina.reporting import figures
 from mammo_retina.reporting.scored_tables import ScoredTables
@@ -35,7 +36,6 @@ from mammo_retina.reporting.scores import (
     table_rows,
 )
 from mammo_retina.reporting.summary import summary_page
-from mammo_retina.workflows.options import Fraction
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,15 +53,6 @@ SCORE_FILES = (
         for suffix in ("png", "pdf")
     ),
 )
-
-
-@dataclass(frozen=True, kw_only=True)
-class ScoringOptions:
-    by: tuple[str, ...] = ()
-    iou_threshold: Fraction | None = None
-    centre_in_box: bool = False
-    ignore_classes: bool = False
-    score_threshold: float | None = None
 
 
 class Evaluation:

@@ -25,6 +25,7 @@ from mammo_retina.inference.outliner import Outliner
 from mammo_retina.inference.segmenting import segment_image
 from mammo_retina.model_files.bundled import OUTLINER_ONNX
 from mammo_retina.model_files.seen import read_seen
+from mammo_retina.options.segment import SegmentEvaluateOptions
 from mammo_retina.progress import with_progress
 from mammo_retina.reporting.mask_scores import (
     METRICS,
@@ -35,7 +36,6 @@ from mammo_retina.reporting.mask_scores import (
     write_mask_scores,
 )
 from mammo_retina.workflows.models import choose_device, model_file, model_name
-from mammo_retina.workflows.options import Natural
 from mammo_retina.workflows.output_folder import output_folder
 from mammo_retina.workflows.run_record import RUN_RECORD, write_run_record
 from mammo_retina.workflows.segment_train import read_masks
@@ -43,16 +43,6 @@ from mammo_retina.workflows.segment_train import read_masks
 log = logging.getLogger(__name__)
 
 MASKS = "masks"
-
-
-@dataclass(frozen=True, kw_only=True)
-class SegmentEvaluateOptions:
-    annotations: Path
-    output_dir: Path
-    overwrite: bool = False
-    model: Path | None = None
-    detections: Path | None = None
-    gpu: tuple[Natural, ...] | None = None
 
 
 @dataclass(frozen=True)

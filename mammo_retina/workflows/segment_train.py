@@ -2,12 +2,10 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
 
 import msgspec
-from msgspec import Meta
 
 from mammo_retina.datasets.mask_tables import MaskedRow, MaskTable, read_mask_table
 from mammo_retina.errors import InputError, raise_row_errors
@@ -16,12 +14,12 @@ from mammo_retina.model_files.manifest import read_manifest
 from mammo_retina.model_files.overrides import updated
 from mammo_retina.model_files.seen import SeenRecord
 from mammo_retina.model_files.unet_settings import UNetSettings
+from mammo_retina.options.segment import SegmentTrainOptions
 from mammo_retina.prefetch import prefetch
 from mammo_retina.progress import with_progress
 from mammo_retina.training.unet.recipe import PRESETS, UNetPlan
 from mammo_retina.workflows.models import model_file
 from mammo_retina.workflows.training_run import (
-    RunOptions,
     TrainResult,
     leaked_into_validation,
     refuse_changes,
@@ -32,19 +30,6 @@ from mammo_retina.workflows.training_run import (
 )
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True, kw_only=True)
-class SegmentTrainOptions(RunOptions):
-    annotations: Path
-    output_dir: Path | None = None
-    preset: Literal["compact", "ronneberger2015"] | None = None
-    model: Path | None = None
-    depth: Annotated[int, Meta(ge=1, le=7)] | None = None
-    width: Annotated[int, Meta(ge=1, le=256)] | None = None
-    padded: bool | None = None
-    batch_norm: bool | None = None
-    tile_size: Annotated[int, Meta(ge=8, le=4096)] | None = None
 
 
 def segment_train(options: SegmentTrainOptions) -> TrainResult:

@@ -5,9 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
-
-import msgspec
 
 from mammo_retina.atomic import write_json
 from mammo_retina.datasets import splits
@@ -27,7 +24,7 @@ from mammo_retina.datasets.table import (
 from mammo_retina.domain.annotation import AnnotatedImage
 from mammo_retina.domain.exam import patients_of
 from mammo_retina.errors import InputError, some_of
-from mammo_retina.workflows.options import Fraction, Seed
+from mammo_retina.options.data import SplitOptions
 from mammo_retina.workflows.run_record import RUN_RECORD, describe_run, read_run_record
 from mammo_retina.workflows.staging import refuse_to_replace, staging
 
@@ -35,21 +32,6 @@ log = logging.getLogger(__name__)
 
 DEFAULT_SHARE = 0.15
 SETS, FOLDS = ("train.csv", "val.csv", "test.csv"), ("fold-*-train.csv", "fold-*-val.csv")
-
-
-@dataclass(frozen=True, kw_only=True)
-class SplitOptions:
-    """The flags of `split`. `val` and `test` are shares of the patients."""
-
-    annotations: Path
-    add: tuple[Path, ...] = ()
-    output_dir: Path = Path("outputs/split")
-    val: Fraction | None = None
-    test: Fraction | None = None
-    folds: Annotated[int, msgspec.Meta(ge=2, le=100)] | None = None
-    balance: tuple[str, ...] | None = None
-    seed: Seed = 0
-    overwrite: bool = False
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,8 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import timedelta
-from pathlib import Path
 
 from mammo_retina.imaging.cache import open_store
 from mammo_retina.label_noise.config import Experiment, read_study
@@ -17,7 +16,7 @@ from mammo_retina.label_noise.results import (
     write_results,
 )
 from mammo_retina.label_noise.sources import DataSet, read_data_set
-from mammo_retina.workflows.options import Natural
+from mammo_retina.options.label_noise import StudyOptions
 from mammo_retina.workflows.output_folder import output_folder
 from mammo_retina.workflows.run_record import RUN_RECORD, write_run_record
 from mammo_retina.workflows.training_run import start_tensorflow
@@ -26,16 +25,6 @@ log = logging.getLogger(__name__)
 
 # Building and tracing a network, and then logging and saving it after each epoch.
 SECONDS_PER_RUN, SECONDS_PER_EPOCH = 4, 0.2
-
-
-@dataclass(frozen=True, kw_only=True)
-class StudyOptions:
-    config: Path
-    output_dir: Path
-    data: Path | None = None
-    estimate: bool = False
-    cache_dir: Path | None = None
-    gpu: tuple[Natural, ...] | None = None
 
 
 def study(options: StudyOptions) -> str:

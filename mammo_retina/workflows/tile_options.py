@@ -1,39 +1,15 @@
 """The options that decide a detector's training tiles, which `train` and `debug` share."""
 
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Annotated, Literal
-
-from msgspec import Meta
+from dataclasses import replace
 
 from mammo_retina.augment.appearance import Appearance
 from mammo_retina.augment.geometry import Geometry
 from mammo_retina.augment.named import for_detection, parse_names
 from mammo_retina.errors import InputError
 from mammo_retina.imaging.tiles import Tiling
-from mammo_retina.model_files.overrides import (
-    ArchitectureOverrides,
-    PreparationOverrides,
-    updated,
-    with_architecture,
-    with_preparation,
-)
+from mammo_retina.model_files.overrides import updated, with_architecture, with_preparation
+from mammo_retina.options.training import TileOptions
 from mammo_retina.training.detector.recipe import RANDOM_APPEARANCE, RANDOM_GEOMETRY, Plan
-from mammo_retina.workflows.options import Seed
-
-
-@dataclass(frozen=True, kw_only=True)
-class TileOptions(PreparationOverrides, ArchitectureOverrides):
-    annotations: Path
-    classes: Path | None = None
-    add: tuple[Path, ...] = ()
-    preset: Literal["compact", "martins2019"] | None = None
-    tile_size: Annotated[int, Meta(ge=64, le=4096)] | None = None
-    detector_scale: Annotated[float, Meta(ge=0.25, le=1)] | None = None
-    random_transform: bool | None = None
-    augment: str | None = None
-    seed: Seed | None = None
-    cache_dir: Path | None = None
 
 
 def with_tile_options(plan: Plan, options: TileOptions) -> Plan:

@@ -2,9 +2,8 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 import msgspec
 import numpy as np
@@ -21,13 +20,13 @@ from mammo_retina.model_files.overrides import updated
 from mammo_retina.model_files.second_stage import Cropping
 from mammo_retina.model_files.seen import SeenRecord
 from mammo_retina.model_files.settings import DetectorSettings
+from mammo_retina.options.fields import flag
+from mammo_retina.options.training import TrainOptions
 from mammo_retina.training.detector.recipe import FINE_TUNING_RATE, PRESETS, Plan
 from mammo_retina.training.schedule import Schedule
 from mammo_retina.workflows.models import model_file
-from mammo_retina.workflows.options import Count, Fraction, Natural, NonNegative, flag
-from mammo_retina.workflows.tile_options import TileOptions, with_tile_options
+from mammo_retina.workflows.tile_options import with_tile_options
 from mammo_retina.workflows.training_run import (
-    RunOptions,
     TrainResult,
     leaked_into_validation,
     refuse_changes,
@@ -38,41 +37,6 @@ from mammo_retina.workflows.training_run import (
 )
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True, kw_only=True)
-class TrainOptions(TileOptions, RunOptions):
-    snapshot_path: Path | None = None
-    weights: Path | None = None
-    imagenet_weights: bool = False
-    no_weights: bool = False
-    freeze_backbone: bool = False
-    no_attributes: bool = False
-    no_second_stage: bool = False
-    second_stage_images: Count | None = None
-    encoder: Path | None = None
-    encoder_steps: Natural | None = None
-    box_weight: NonNegative | None = None
-    optimizer_clipnorm: NonNegative | None = None
-    reduce_lr_patience: Natural | None = None
-    reduce_lr_factor: Fraction | None = None
-    group_method: Literal["none", "random", "ratio"] | None = None
-    no_evaluation: bool = False
-    compute_val_loss: bool = False
-    weighted_average: bool = False
-
-    @property
-    def weights_file(self) -> Path | None:
-        return self.weights and model_file(self.weights, DETECTOR_SNAPSHOT)
-
-    @property
-    def encoder_file(self) -> Path | None:
-        return self.encoder and model_file(self.encoder, DETECTOR_SNAPSHOT)
-
-    @property
-    def seen_before(self) -> SeenRecord:
-        """Whom the first weights and the encoder have seen."""
-        return seen_by_weights(self.weights_file) | seen_by_weights(self.encoder_file)
 
 
 def train(options: TrainOptions) -> TrainResult:
@@ -97,7 +61,7 @@ def train_on(
         raise InputError("no training image has a box or is normal, so there is nothing to learn")
     encoder = _encoder(options) if plan.recipe.fits_second_stage else None
     what = f"a {plan.settings.backbone} with {len(training)} images"
-    with start_run(options, folder, options.weights_file, what, plan.schedule, command) as run:
+    with start_run(options, folder, weights_file(options), what, plan.schedule, command) as run:
         from mammo_retina.training.detector.run import DetectorTraining
 
         trainer = DetectorTraining(
@@ -110,7 +74,7 @@ def train_on(
             weighted_average=options.weighted_average,
             encoder=encoder,
             second_stage_images=options.second_stage_images,
-        )(replace(run, seen_before=run.seen_before | seen_by_weights(options.encoder_file)))
+        )(replace(run, seen_before=run.seen_before | seen_by_weights(encoder_file(options))))
     return TrainResult(folder.path, plan.schedule.epochs, trainer.epochs_done, trainer.history)
 
 
@@ -123,7 +87,7 @@ def plan_for(
         raise InputError(f"{' and '.join(given)} contradict each other")
     if options.snapshot:
         return _resumed_plan(options.snapshot, options, classes)
-    plan, weights = PRESETS[options.preset or "compact"], options.weights_file
+    plan, weights = PRESETS[options.preset or "compact"], weights_file(options)
     if weights and not is_backbone_file(weights):
         source = read_manifest(weights, DetectorSettings).settings
         schedule = replace(plan.schedule, learning_rate=FINE_TUNING_RATE)
@@ -176,13 +140,13 @@ def _with_options(plan: Plan, options: TrainOptions) -> Plan:
 
 def _encoder(options: TrainOptions) -> EncoderWeights:
     """That of `--encoder` or of the first weights, or else DINOv2 as it was before any tuning."""
-    if file := options.encoder_file:
+    if file := encoder_file(options):
         if is_backbone_file(file):
             return EncoderWeights.from_dinov2(file, Cropping().side)
         if not has_member(file, ENCODER):
             raise InputError(f"{file} has no second stage, so --encoder cannot take its encoder")
         return EncoderWeights.from_snapshot(file)
-    source = options.snapshot or options.weights_file
+    source = options.snapshot or weights_file(options)
     if source and not is_backbone_file(source) and has_member(source, ENCODER):
         return EncoderWeights.from_snapshot(source)
     return EncoderWeights.from_snapshot(DETECTOR_SNAPSHOT).plain()
@@ -206,7 +170,7 @@ def validation_set(
         log.info("without --val-annotations no best epoch is picked and scores are not calibrated")
         return []
     validation = read_pooled(options.val_annotations, classes=classes)
-    leaked = leaked_into_validation(training, validation, options, options.seen_before)
+    leaked = leaked_into_validation(training, validation, options, seen_at_start(options))
     validation = [image for image in validation if image.path not in leaked]
     if not any(image.lesions for image in validation):
         tables = ", ".join(map(str, options.val_annotations))
@@ -223,3 +187,16 @@ def _explain_idle_options(options: TrainOptions, validated: bool) -> None:
         log.info("--compute-val-loss has no effect without --val-annotations")
     if options.weighted_average and (options.no_evaluation or not validated):
         log.info("--weighted-average has no effect without the evaluation after each epoch")
+
+
+def weights_file(options: TrainOptions) -> Path | None:
+    return options.weights and model_file(options.weights, DETECTOR_SNAPSHOT)
+
+
+def encoder_file(options: TrainOptions) -> Path | None:
+    return options.encoder and model_file(options.encoder, DETECTOR_SNAPSHOT)
+
+
+def seen_at_start(options: TrainOptions) -> SeenRecord:
+    """Whom the first weights and the encoder have seen."""
+    return seen_by_weights(weights_file(options)) | seen_by_weights(encoder_file(options))

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from mammo_retina.atomic import next_free, sole_writer, write_json
 from mammo_retina.datasets.leakage import overlap, sharing_a_picture
@@ -18,9 +18,9 @@ from mammo_retina.imaging.cache import open_store
 from mammo_retina.model_files.manifest import is_backbone_file
 from mammo_retina.model_files.overrides import updated
 from mammo_retina.model_files.seen import Exposure, SeenRecord, read_seen
+from mammo_retina.options.training import RunOptions
 from mammo_retina.training.run_folder import RunFolder
 from mammo_retina.training.schedule import Schedule
-from mammo_retina.workflows.options import Count, Natural, NonNegative, Seed
 from mammo_retina.workflows.run_record import RUN_RECORD, describe_run
 
 if TYPE_CHECKING:
@@ -35,33 +35,6 @@ log = logging.getLogger(__name__)
 _FREE_ON_RESUMING = frozenset(
     {"epochs", "learning_rate", "clip_norm", "decay", "plateau_patience", "plateau_factor"}
 )
-
-
-@dataclass(frozen=True, kw_only=True)
-class RunOptions:
-    """The options of any training run. None leaves a setting as the preset has it."""
-
-    val_annotations: tuple[Path, ...] = ()
-    allow_patient_overlap: bool = False
-    snapshot: Path | None = None
-    epochs: Count | None = None
-    steps: Count | None = None
-    batch_size: Count | None = None
-    lr: NonNegative | None = None
-    initial_epoch: Natural | None = None
-    time_limit: NonNegative | None = None
-    seed: Seed | None = None
-    overwrite: bool = False
-    no_snapshots: bool = False
-    tensorboard_dir: Path | None = None
-    tensorboard_freq: Count | Literal["epoch", "batch"] = "epoch"
-    cache_dir: Path | None = None
-    gpu: tuple[Natural, ...] | None = None
-    # 0 for all that there are.
-    multi_gpu: Natural | None = None
-    precision: Literal["float32", "mixed_float16", "mixed_bfloat16"] | None = None
-    workers: Natural = 1
-    max_queue_size: Count = 4
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ import pytest
 
 from mammo_retina import read_annotations
 from mammo_retina.datasets.exams import list_exams
-from mammo_retina.workflows.predict import PredictOptions, predict
+from mammo_retina.options.predict import PredictOptions
+from mammo_retina.workflows.predict import predict
 from tests.imaging.dicom_builder import write_dicom
 
 

@@ -12,7 +12,8 @@ from mammo_retina.domain.exam import group_into_exams
 from mammo_retina.domain.identity import ImageIdentity
 from mammo_retina.domain.result import ExamResult, ImageResult, Status
 from mammo_retina.evaluation.predictions import Predictions
-from mammo_retina.workflows.scoring import Evaluation, ScoringOptions, assess
+from mammo_retina.options.evaluate import ScoringOptions
+from mammo_retina.workflows.scoring import Evaluation, assess
 
 
 def image(name, boxes=(), patient="", density=None, birads=None, class_name="mass"):

@@ -12,7 +12,8 @@ from mammo_retina.evaluation.groups import MAX_GROUPS, check_columns
 from mammo_retina.evaluation.matching import HitRule, match, match_all
 from mammo_retina.evaluation.scorecard import ALL
 from mammo_retina.model_files.seen import Exposure
-from mammo_retina.workflows.scoring import ScoringOptions, assess, score_results
+from mammo_retina.options.evaluate import ScoringOptions
+from mammo_retina.workflows.scoring import assess, score_results
 from tests.evaluation.cases import image, mark, predictions, random_case, scored, view
 
 BOX, SECOND, ELSEWHERE = (0, 0, 10, 10), (20, 20, 30, 30), (50, 50, 60, 60)

@@ -14,6 +14,7 @@ from mammo_retina.node import peers
 from mammo_retina.node.overview import overview
 from mammo_retina.node.receiving import Listener
 from mammo_retina.node.spool import open_spool
+from mammo_retina.options.node import TlsOptions
 from tests.node.network import LOOPBACK, Archive, instances, storescu, write_study
 from tests.reporting.dicom.checkers import program
 from tests.reporting.dicom.samples import OUTLINED, source, write
@@ -120,7 +121,7 @@ def test_results_go_over_tls_only_to_a_trusted_archive(
 
 
 def test_images_come_over_tls_only_from_a_trusted_caller(certificates, tmp_path):
-    tls = peers.TlsOptions(**tls_options(certificates)).server_context()
+    tls = peers.server_context(TlsOptions(**tls_options(certificates)))
     listener = Listener(LOOPBACK, 0, "MAMMORETINA", (), 10**6, tls)
     _, (file,) = write_study(tmp_path, ["RCC"])
 

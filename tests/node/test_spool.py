@@ -9,10 +9,11 @@ import pytest
 from pydicom.sr.codedict import codes
 
 from mammo_retina.errors import InputError
-from mammo_retina.node.analyst import AnalysisOptions, Analyst
+from mammo_retina.node.analyst import Analyst
 from mammo_retina.node.overview import overview
 from mammo_retina.node.receiving import OUT_OF_RESOURCES, SUCCESS, store
 from mammo_retina.node.spool import open_spool
+from mammo_retina.options.node import AnalysisOptions
 from tests.node.network import QUICK, instances, write_study
 from tests.reporting.dicom.samples import evidence, values
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from mammo_retina.workflows.evaluate import EvaluateOptions, evaluate
+from mammo_retina.options.evaluate import EvaluateOptions
+from mammo_retina.workflows.evaluate import evaluate
 
 FOLDER = Path(__file__).with_name("scores")
 

@@ -13,8 +13,9 @@ from mammo_retina.cli.main import main
 from mammo_retina.datasets.exams import list_exams
 from mammo_retina.datasets.phantoms import write_phantoms
 from mammo_retina.domain.result import Status
+from mammo_retina.options.models import ModelOptions
 from mammo_retina.workflows.analysis import analyse_exams
-from mammo_retina.workflows.models import ModelOptions, open_predictor
+from mammo_retina.workflows.models import open_predictor
 
 pytestmark = pytest.mark.slow
 

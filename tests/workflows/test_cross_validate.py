@@ -16,9 +16,10 @@ from mammo_retina.datasets.phantoms import write_phantoms
 from mammo_retina.domain.result import ExamResult, ImageResult, Status
 from mammo_retina.model_files.manifest import MANIFEST, Manifest
 from mammo_retina.model_files.seen import Exposure, SeenRecord, read_seen
+from mammo_retina.options.checking import checked
+from mammo_retina.options.cross_validate import CrossValidateOptions
 from mammo_retina.workflows import cross_validate as module
-from mammo_retina.workflows.cross_validate import CrossValidateOptions, cross_validate
-from mammo_retina.workflows.options import checked
+from mammo_retina.workflows.cross_validate import cross_validate
 from mammo_retina.workflows.training_run import TrainResult
 
 

@@ -16,9 +16,11 @@ from mammo_retina.datasets.results import ResultTables
 from mammo_retina.domain.result import Status
 from mammo_retina.inference.predictor import Predictor
 from mammo_retina.model_files.bundled import OUTLINER_ONNX
-from mammo_retina.workflows.evaluate import EvaluateOptions, evaluate
-from mammo_retina.workflows.options import checked
-from mammo_retina.workflows.predict import PredictOptions, predict
+from mammo_retina.options.checking import checked
+from mammo_retina.options.evaluate import EvaluateOptions
+from mammo_retina.options.predict import PredictOptions
+from mammo_retina.workflows.evaluate import evaluate
+from mammo_retina.workflows.predict import predict
 from mammo_retina.workflows.run_record import write_run_record
 from tests.evaluation.cases import mark, predictions, view
 

@@ -10,11 +10,13 @@ from mammo_retina import InputError, read_annotations
 from mammo_retina.atomic import sole_writer
 from mammo_retina.digests import file_digest
 from mammo_retina.model_files.seen import Exposure, SeenRecord, read_seen
-from mammo_retina.workflows.convert_model import ConvertOptions, convert_model
-from mammo_retina.workflows.options import checked
+from mammo_retina.options.checking import checked
+from mammo_retina.options.convert_model import ConvertOptions
+from mammo_retina.options.training import RunOptions, TrainOptions
+from mammo_retina.workflows.convert_model import convert_model
 from mammo_retina.workflows.run_record import read_run_record
-from mammo_retina.workflows.train import TrainOptions, train, validation_set
-from mammo_retina.workflows.training_run import RunOptions, leaked_into_validation
+from mammo_retina.workflows.train import train, validation_set
+from mammo_retina.workflows.training_run import leaked_into_validation
 
 TRAINING, VALIDATION, UNSEEN = Exposure
 TINY = {"epochs": 1, "steps": 1, "batch_size": 1, "tile_size": 64, "image_max_side": 128}

@@ -8,7 +8,8 @@ from mammo_retina.datasets.annotations import read_annotations
 from mammo_retina.datasets.exams import list_exams
 from mammo_retina.datasets.phantoms import draw_phantom
 from mammo_retina.errors import InputError
-from mammo_retina.workflows.evaluate import EvaluateOptions, evaluate
+from mammo_retina.options.evaluate import EvaluateOptions
+from mammo_retina.workflows.evaluate import evaluate
 from tests.datasets.importers.importing import run_import, tissue
 from tests.imaging.dicom_builder import write_dicom
 

@@ -1,0 +1,29 @@
+"""The options of `adapt`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from mammo_retina.options.fields import (
+    REQUIRED,
+    Count,
+    Seed,
+    add_option,
+    option,
+    output_dir_option,
+    overwrite_option,
+    seed_option,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdaptOptions:
+    labels: Path = option(
+        REQUIRED, "a table of path,cancer; any boxes in it are not used", positional=True
+    )
+    output_dir: Path = output_dir_option("adapt")
+    add: tuple[Path, ...] = add_option()
+    model: Path | None = option(None, "an .onnx model with a cancer score (default: bundled)")
+    overwrite: bool = overwrite_option()
+    force: bool = option(False, "also use unsuitable images")
+    threads: Count | None = option(None, "limit the model to N threads", metavar="N")
+    seed: Seed | None = seed_option()

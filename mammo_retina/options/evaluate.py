@@ -1,0 +1,57 @@
+"""The options of `evaluate`, and of scoring in any command."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from mammo_retina.options.fields import (
+    Fraction,
+    add_option,
+    annotations_option,
+    classes_option,
+    option,
+    output_dir_option,
+    overwrite_option,
+)
+from mammo_retina.options.models import (
+    ArchitectureOverrides,
+    ModelOptions,
+)
+
+_scoring = partial(option, group="scoring")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoringOptions:
+    by: tuple[str, ...] = _scoring(
+        (), "also score each value of this column, or by 'size'", metavar="COLUMN"
+    )
+    iou_threshold: Fraction | None = _scoring(
+        None, "the overlap above which a mark hits (default: 0.2, and 0.5 for mAP)"
+    )
+    centre_in_box: bool = _scoring(
+        False, "count a hit where the mark's centre is in the box instead"
+    )
+    ignore_classes: bool = _scoring(False, "let a mark of any class hit any lesion")
+    score_threshold: float | None = _scoring(None, "drop marks below this (default: keep all)")
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluateOptions(ModelOptions, ArchitectureOverrides, ScoringOptions):
+    model: Path | None = option(
+        None, ".onnx or .keras (default: bundled); with saved detections, the model that made them"
+    )
+    annotations: Path = annotations_option()
+    classes: Path | None = classes_option()
+    add: tuple[Path, ...] = add_option()
+    detections: Path | None = option(
+        None, "score this table of marks, or a breasts.csv, instead of running a model"
+    )
+    compare: Path | None = option(
+        None, "a second model, 'bundled' or saved results, for paired differences"
+    )
+    output_dir: Path | None = output_dir_option(None)
+    overwrite: bool = overwrite_option()
+    no_overlays: bool = option(False, "draw no pictures of the marks")
+    save_path: Path | None = option(None, "put those pictures here, instead of in overlays/")
+    report: bool = option(False, "also write the review page, report.html")

@@ -7,21 +7,13 @@ from pathlib import Path
 
 from mammo_retina.datasets.cells import UNKNOWN, parse_density, yes_or_no
 from mammo_retina.datasets.layout import ALIASES, letters
+from mammo_retina.datasets.row_keys import KEYS, RowKeys, key_column, parse_keys, parse_sides
 from mammo_retina.datasets.table import Cell, Row, Table, column_name, read_table
 from mammo_retina.errors import InputError
 
 RESULT = "biopsy_result"
-KEYS = ("patient_id", "study_id", "accession")
 
-# In a heading, these do not change what it means: "Accession #", "Accession no.", "Acc Nr".
-_NUMBERED = "(?:id|no|nr|num|number|identifier)?"
-_EXAM = "(?:exam(?:ination)?|study|mammo(?:gram|graphy)?|imaging|screening|acquisition|service)"
 _HEADINGS = {
-    "patient_id": f"(?:patient|pt|pat|subject)?(?:mrn|medicalrecord){_NUMBERED}|pid"
-    f"|(?:patient|pt|pat|subject){_NUMBERED}|(?:hospital|record|chart|nhs)(?:no|number)",
-    "accession": f"{_EXAM}?acc(?:ession)?{_NUMBERED}",
-    "study_date": f"(?:{_EXAM}date|dateof{_EXAM})(?:[dmy]{{6,8}})?",
-    "side": "(?:breast|biopsy|bx|lesion)?(?:side|laterality)(?:lr|rl)?|lr|rl|left(?:or)?right",
     RESULT: "(?:final)?(?:biopsy|bx|path(?:ology)?|histo(?:patho)?logy)"
     "(?:result|outcome|diagnosis)s?|(?:final)?(?:pathology|histo(?:patho)?logy)",
     "cancer": "(?:has|is)?(?:cancer|malignant|malignancy)(?:yn|yesno|01|10)?",
@@ -33,12 +25,6 @@ _VAGUE_HEADINGS = {
     "study_date": ("date",),
     "side": ("breast",),
     RESULT: ("result", "results", "outcome", "diagnosis", "biopsy", "label"),
-}
-_SIDES = {
-    "L": r"l|lt|lft|left",
-    "R": r"r|rt|rgt|right",
-    "LR": r"b|bl|b l|bil|bilat|bilateral|both|lr|rl"
-    r"|(l|lt|left) (and )?(r|rt|right)|(r|rt|right) (and )?(l|lt|left)",
 }
 
 _MALIGNANT_WORDS = (
@@ -76,7 +62,7 @@ _NEGATION = re.compile(r"\b(no|not|non|without|neg|negative)\b")
 
 @dataclass(frozen=True, eq=False)
 class SheetRow:
-    """A row, with its keys as they are written.
+    """A row of the sheet, parsed.
 
     Attributes:
         sides: L, R, both, or neither if the cell names none.
@@ -85,10 +71,7 @@ class SheetRow:
     """
 
     cells: Row
-    patient_id: str
-    study_id: str
-    accession: str
-    date: str
+    keys: RowKeys
     sides: str
     cancer: bool | None
     density: int | None
@@ -156,17 +139,9 @@ def parse_result(text: str) -> bool | None:
     return False if _BENIGN.search(rest) or _ANY_CANCER.search(words) else None
 
 
-def parse_sides(text: str) -> str:
-    words = " ".join(w for w in re.findall(r"[a-z]+", text.lower()) if not w.startswith("breast"))
-    return next((sides for sides, names in _SIDES.items() if re.fullmatch(names, words)), "")
-
-
 def _column_of(heading: str) -> str:
     named = (name for name, forms in _HEADINGS.items() if re.fullmatch(forms, letters(heading)))
-    if name := next(named, None):
-        return name
-    is_uid = letters(heading) in ("studyuid", "studyinstanceuid", "studyid", "study")
-    return "study_id" if is_uid else heading.lower()
+    return key_column(heading) or next(named, heading.lower())
 
 
 def _chosen(table: Table, name: str) -> str:
@@ -195,10 +170,7 @@ def _refuse_codes(table: Table, column: str) -> None:
 def _sheet_row(
     row: Row, column: dict[str, str], result: str, others: list[str], doubts: list[tuple[int, str]]
 ) -> SheetRow:
-    patient, study, accession, date = (
-        "" if row[name].lower() in UNKNOWN else row[name].removeprefix("'")
-        for name in (*KEYS, column["study_date"])
-    )
+    keys = parse_keys(row, column["study_date"])
     cancer = parse_result(row[result])
     if cancer is None and row[result].lower() not in UNKNOWN:
         doubt = f"'{row[result]}' is not plainly benign or malignant, so it counts as unknown"
@@ -210,7 +182,7 @@ def _sheet_row(
         doubts.append((row.line, f"{error}, so it counts as unknown"))
     columns: dict[str, Cell] = {RESULT: row[column[RESULT]], **{c: row[c] for c in others}}
     sides = parse_sides(row[column["side"]])
-    return SheetRow(row, patient, study, accession, date, sides, cancer, density, columns)
+    return SheetRow(row, keys, sides, cancer, density, columns)
 
 
 def _density_category(text: str) -> str:

@@ -115,7 +115,8 @@ def _report(job: Job, sheet: Sheet, joined: Joined, must_all_join: bool) -> None
 
 
 def _described(row: SheetRow, joined: Joined) -> str:
-    keys = " ".join(filter(None, (row.patient_id, row.accession, row.date, row.sides)))
+    patient, _, accession, date = row.keys
+    keys = " ".join(filter(None, (patient, accession, date, row.sides)))
     return f"{keys}: {joined.unjoined[row]}" if keys else joined.unjoined[row]
 
 

@@ -4,7 +4,8 @@ from datetime import datetime
 import openpyxl
 import pytest
 
-from mammo_retina.datasets.importers.biopsy_sheet import parse_result, parse_sides
+from mammo_retina.datasets.importers.biopsy_sheet import parse_result
+from mammo_retina.datasets.row_keys import parse_sides
 from tests.datasets.importers.importing import run_import, tissue
 from tests.imaging.dicom_builder import write_dicom
 
@@ -105,7 +106,7 @@ def test_a_workbook_with_a_title_numbers_and_dates(export):
         ("007;A2;;;malignant", "names no side"),
         ("0012;;last May;L;malignant", "'last May' is no date"),
         (";1.23457E+11;;L;malignant", "a spreadsheet has rounded it"),
-        ("Total: 2", "no mammogram in the export"),
+        ("Total: 2", "no mammogram has the patient_id Total: 2"),
     ],
 )
 def test_a_doubtful_row_joins_nothing(export, row, reason):
@@ -176,7 +177,7 @@ def test_boxes_and_results_go_into_one_table(export):
         ("Name;Side;Result\nA;L;benign", "needs a column MRN"),
         ("007;A2;L;benign", "has no header"),
         ("MRN;Side;Result\n0012;L;1\n0013;L;2", "seem to be codes"),
-        ("MRN;Side;Result\n0099;L;1", "line 2: no mammogram in the export has"),
+        ("MRN;Side;Result\n0099;L;1", "line 2: no mammogram has the patient_id 0099"),
     ],
 )
 def test_an_unusable_sheet_names_the_cause(export, capsys, sheet, cause):

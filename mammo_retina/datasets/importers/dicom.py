@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import reduce
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from mammo_retina.datasets.importers.biopsy_sheet import Sheet, SheetRow, read_s
 from mammo_retina.datasets.importers.box_table import BoxRow, join_boxes, read_box_table
 from mammo_retina.datasets.importers.frames import UNKNOWN_FRAME, find_frame
 from mammo_retina.datasets.importers.job import Job
-from mammo_retina.datasets.importers.pacs_export import Instance, read_export
+from mammo_retina.datasets.importers.pacs_export import Export, Instance, read_export
 from mammo_retina.datasets.importers.records import Action, ImportedImage
 from mammo_retina.datasets.importers.sheet_join import Joined, join_sheet
 from mammo_retina.datasets.table import Cell, relative_path, write_table
@@ -22,6 +22,8 @@ from mammo_retina.errors import InputError, raise_row_errors
 
 UNLABELLED, UNJOINED = "unlabelled.csv", "unjoined.csv"
 
+Boxed = Mapping[Instance, Sequence[BoxRow]]
+
 
 def read(
     job: Job,
@@ -30,51 +32,96 @@ def read(
     date_order: str | None = None,
     unlabelled_as_normal: bool = False,
 ) -> list[ImportedImage]:
-    """The images to import. Those without a label and rows without an image are listed in files."""
+    """The images to import. Unlabelled images and rows without an image are listed in files."""
     if not job.source.is_dir():
         raise InputError(f"{job.source} is not a folder")
-    box_rows = read_box_table(job, boxes) if boxes else []
-    job.check_findings(r.lesion.class_name for r in box_rows if r.lesion and not r.lesion.ignore)
+    box_rows = _read_boxes(job, boxes) if boxes else []
     sheet = read_sheet(labels) if labels else None
     export = read_export(job)
     instances = export.kept
     if all(instance.damaged for instance in instances):
         return []
 
-    boxed: dict[Instance, list[BoxRow]] = {}
-    if boxes:
-        boxed, problems = join_boxes(job, boxes, box_rows, export)
-        # With --unlabelled-as-normal, the image of a row that did not join would count as normal.
-        raise_row_errors(boxes, problems if unlabelled_as_normal or not boxed else [])
-        for line, cause in problems:
-            job.log.add(Action.FAILED, f"{boxes} line {line}", cause)
-    joined = Joined()
-    if sheet:
-        # A damaged file of no known visit would make its patient's rows ambiguous.
-        placed = [i for i in instances if i.identity.study or not i.damaged]
-        joined = join_sheet(sheet.rows, placed, date_order)
-        _report(job, sheet, joined, must_all_join=unlabelled_as_normal)
-
-    identities = _identities(instances, boxed, joined, boxes or labels)
-    chosen = instances
+    # With --unlabelled-as-normal, the image of a row that did not join would count as normal.
+    must_all_join = unlabelled_as_normal
+    boxed = _join_boxes(job, boxes, box_rows, export, must_all_join) if boxes else {}
+    joined = _join_results(job, sheet, instances, date_order, must_all_join) if sheet else None
+    tables = _Tables(boxed, joined, _identities(instances, boxed, joined, boxes or labels))
     if not unlabelled_as_normal:
-        labelled = {*boxed, *_damaged_views(instances, boxed)}
-        unlabelled = [i for i in instances if not (i in labelled or joined.rows.get(i))]
-        _list_unlabelled(job, unlabelled, identities, joined if sheet else None)
-        # A labelled exam's other breast is imported as unknown, so that the exam stays whole.
-        chosen = [i for i in instances if i in labelled or i in joined.rows]
-    images = job.import_each(
-        {instance.name: instance for instance in chosen},
-        lambda _, i: _image(job, i, identities[i], boxed.get(i, []), joined.rows.get(i, [])),
-    )
-    if unlabelled_as_normal and (boxes or not sheet):
-        listed = {instance.path for instance in boxed}
-        images = [i if i.path in listed else replace(i, label_only=False) for i in images]
-    return _healthy_without_a_row(images, joined) if unlabelled_as_normal and sheet else images
+        return tables.import_images(job, _labelled(job, instances, tables))
+    images = tables.import_images(job, instances)
+    if boxes or not labels:
+        images = _normal_without_a_box(images, boxed)
+    return _healthy_without_a_row(images, joined) if joined else images
+
+
+@dataclass(frozen=True)
+class _Tables:
+    """What the box table and the sheet say of each image. `joined` is None without a sheet."""
+
+    boxed: Boxed
+    joined: Joined | None
+    identities: Mapping[Instance, ImageIdentity]
+
+    @property
+    def results(self) -> Mapping[Instance, Sequence[SheetRow]]:
+        return self.joined.rows if self.joined else {}
+
+    def import_images(self, job: Job, instances: Sequence[Instance]) -> list[ImportedImage]:
+        def image(_: str, of: Instance) -> ImportedImage:
+            boxes, results = self.boxed.get(of, []), self.results.get(of, [])
+            return _image(job, of, self.identities[of], boxes, results)
+
+        return job.import_each({instance.name: instance for instance in instances}, image)
+
+
+def _read_boxes(job: Job, table: Path) -> list[BoxRow]:
+    rows = read_box_table(job, table)
+    job.check_findings(r.lesion.class_name for r in rows if r.lesion and not r.lesion.ignore)
+    return rows
+
+
+def _join_boxes(
+    job: Job, table: Path, rows: Sequence[BoxRow], export: Export, must_all_join: bool
+) -> Boxed:
+    boxed, problems = join_boxes(job, table, rows, export)
+    if must_all_join or not boxed:
+        raise_row_errors(table, problems)
+    for line, cause in problems:
+        job.log.add(Action.FAILED, f"{table} line {line}", cause)
+    return boxed
+
+
+def _join_results(
+    job: Job,
+    sheet: Sheet,
+    instances: Sequence[Instance],
+    date_order: str | None,
+    must_all_join: bool,
+) -> Joined:
+    # A damaged file of no known visit would make its patient's rows ambiguous.
+    placed = [i for i in instances if i.identity.study or not i.damaged]
+    joined = join_sheet(sheet.rows, placed, date_order)
+    _report(job, sheet, joined, must_all_join)
+    return joined
+
+
+def _labelled(job: Job, instances: Sequence[Instance], tables: _Tables) -> list[Instance]:
+    """Choose the images that a table names, and list the rest in a file."""
+    named = {*tables.boxed, *_damaged_views(instances, tables.boxed)}
+    unlabelled = [i for i in instances if not (i in named or tables.results.get(i))]
+    _list_unlabelled(job, unlabelled, tables.identities, tables.joined)
+    # A labelled exam's other breast is imported as unknown, so that the exam stays whole.
+    return [i for i in instances if i in named or i in tables.results]
+
+
+def _normal_without_a_box(images: Sequence[ImportedImage], boxed: Boxed) -> list[ImportedImage]:
+    listed = {instance.path for instance in boxed}
+    return [i if i.path in listed else replace(i, label_only=False) for i in images]
 
 
 def _damaged_views(instances: Sequence[Instance], boxed: Collection[Instance]) -> list[Instance]:
-    """Those of the exams that the box table names, which would otherwise look whole."""
+    """Damaged files of the exams that the box table names, which would otherwise look whole."""
     exams = [e.images for e in group_into_exams(instances) if any(i in boxed for i in e.images)]
     return [view for views in exams for view in views if view.damaged]
 
@@ -122,16 +169,17 @@ def _described(row: SheetRow, joined: Joined) -> str:
 
 def _identities(
     instances: Sequence[Instance],
-    boxed: Mapping[Instance, Sequence[BoxRow]],
-    joined: Joined,
+    boxed: Boxed,
+    joined: Joined | None,
     table: Path | None,
 ) -> dict[Instance, ImageIdentity]:
     """The tables win over the headers, also for a patient's images that they do not list."""
     stated, contradictions = {}, Contradictions()
     renamed: dict[tuple[str, str | None], set[str]] = defaultdict(set)
+    from_sheet = joined.identities if joined else {}
     for instance in instances:
         given = [row.identity for row in boxed.get(instance, ())]
-        given.append(joined.identities.get(instance, ImageIdentity()))
+        given.append(from_sheet.get(instance, ImageIdentity()))
         stated[instance] = identity = reduce(ImageIdentity.or_else, given)
         contradictions.check(instance.name, identity, instance.header.identity)
         if identity.patient_id:

@@ -5,7 +5,6 @@ import math
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,12 +14,13 @@ import tensorflow as tf
 from tqdm.auto import tqdm
 
 from mammo_retina import __version__
+from mammo_retina.datasets.output_folder import OutputFolder
 from mammo_retina.datasets.table import write_table
 from mammo_retina.errors import InputError
 from mammo_retina.networks.snapshot import load_optimizer_state, save_snapshot
 from mammo_retina.prefetch import prefetch
 from mammo_retina.training.curves import History, plot_training, save_plot
-from mammo_retina.training.run_folder import RunFolder
+from mammo_retina.training.run_folder import RUN_FILES, RunFolder
 from mammo_retina.training.schedule import Schedule
 from mammo_retina.training.step import Stepper
 from mammo_retina.training.task import EpochResult, Task
@@ -171,16 +171,21 @@ class Trainer:
         row = {**metrics, **result.metrics, **({} if merit is None else {"merit": merit})}
         self.history.append({name: value for name, value in row.items() if not math.isnan(value)})
         is_best = merit is not None and merit >= max(earlier, default=-math.inf)
-        here = self._folder
-        with here.replacing_earlier_run() if self._replacing else nullcontext(here) as folder:
-            if self._options.snapshots:
-                self._save(folder, result, is_best)
+        if self._replacing:
+            output = OutputFolder(self._folder.path, RUN_FILES, overwrite=True)
+            with output.staging() as stage:
+                self._save(RunFolder(stage), result, is_best)
+                output.publish(stage)
+        else:
+            self._save(self._folder, result, is_best)
         self._replacing = False
         if self._on_first_epoch:
             self._on_first_epoch()
             self._on_first_epoch = None
 
     def _save(self, folder: RunFolder, result: EpochResult, is_best: bool) -> None:
+        if not self._options.snapshots:
+            return
         provenance = {
             **result.manifest.provenance,
             "version": __version__,
@@ -197,7 +202,7 @@ class Trainer:
 
 
 def _write_log(path: Path, history: History) -> None:
-    """It is written afresh from the history, which the snapshot keeps."""
+    """Write the log afresh from the history, which the snapshot keeps."""
     write_table(path, list({name: 0 for row in history for name in row}), history)
 
 

@@ -1,13 +1,13 @@
-"""The folder that a training run writes to."""
+"""The files of a training run."""
 
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from mammo_retina.errors import InputError
 from mammo_retina.model_files.seen import TRAINED_ON
+
+_PROGRESS = ("last.keras", "log.csv", "training.png", "tensorboard/events.*")
+# Glob patterns for what `--overwrite` replaces.
+RUN_FILES = ("best.keras", TRAINED_ON, *_PROGRESS, *(f"encoder/{name}" for name in _PROGRESS))
 
 
 @dataclass(frozen=True)
@@ -38,36 +38,3 @@ class RunFolder:
     def encoder(self) -> "RunFolder":
         """Where the second stage's encoder is tuned."""
         return RunFolder(self.path / "encoder")
-
-    def refuse_if_used(self) -> None:
-        if any(file.exists() for file in (self.last, self.best, self.log)):
-            raise InputError(
-                f"{self.path} holds a run already. Resume it with --snapshot {self.last}, "
-                "choose another --snapshot-path, or replace it with --overwrite"
-            )
-
-    @contextmanager
-    def replacing_earlier_run(self) -> Iterator["RunFolder"]:
-        """Yield a folder for a new run's first snapshots. The earlier run goes once they exist."""
-        staged = RunFolder(self.path / ".incoming")
-        shutil.rmtree(staged.path, ignore_errors=True)
-        try:
-            yield staged
-            for new, old in ((staged.last, self.last), (staged.best, self.best)):
-                if new.exists():
-                    new.replace(old)
-                else:
-                    old.unlink(missing_ok=True)
-        finally:
-            shutil.rmtree(staged.path, ignore_errors=True)
-        for file in (
-            self.log,
-            self.plot,
-            self.encoder.last,
-            self.encoder.log,
-            self.encoder.plot,
-            *self.encoder.tensorboard.glob("events.*"),
-            self.path / TRAINED_ON,
-            *self.tensorboard.glob("events.*"),
-        ):
-            file.unlink(missing_ok=True)

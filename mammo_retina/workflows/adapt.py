@@ -11,6 +11,7 @@ import numpy as np
 
 from mammo_retina.atomic import write_json
 from mammo_retina.datasets.leakage import leakage_groups
+from mammo_retina.datasets.output_folder import output_folder
 from mammo_retina.datasets.pooling import read_pooled
 from mammo_retina.datasets.results import ERRORS, write_errors
 from mammo_retina.domain.annotation import AnnotatedImage, has_cancer
@@ -29,7 +30,6 @@ from mammo_retina.options.models import ModelOptions
 from mammo_retina.progress import with_progress
 from mammo_retina.training.site import FOLDS, REPEATS, LabelledBreasts, SiteFit, fit_site
 from mammo_retina.workflows.models import model_file, model_name, open_predictor
-from mammo_retina.workflows.output_folder import output_folder
 from mammo_retina.workflows.run_record import RUN_RECORD, write_run_record
 
 log = logging.getLogger(__name__)

@@ -9,6 +9,7 @@ from sklearn.model_selection import GroupKFold
 
 from mammo_retina.datasets.annotations import read_annotations
 from mammo_retina.datasets.leakage import leakage_groups
+from mammo_retina.datasets.output_folder import output_folder
 from mammo_retina.datasets.table import column_name
 from mammo_retina.domain.boxes import Floats
 from mammo_retina.errors import InputError
@@ -32,7 +33,6 @@ from mammo_retina.options.fields import flag
 from mammo_retina.options.label_noise import AuditOptions
 from mammo_retina.prefetch import prefetch
 from mammo_retina.progress import with_progress
-from mammo_retina.workflows.output_folder import output_folder
 from mammo_retina.workflows.run_record import RUN_RECORD, write_run_record
 from mammo_retina.workflows.training_run import start_tensorflow
 

@@ -16,6 +16,7 @@ import msgspec
 
 from mammo_retina.atomic import sole_writer
 from mammo_retina.datasets.classes import read_annotated_classes
+from mammo_retina.datasets.output_folder import OutputFolder, output_folder
 from mammo_retina.datasets.table import write_table
 from mammo_retina.digests import file_digest
 from mammo_retina.domain.annotation import AnnotatedImage
@@ -33,7 +34,6 @@ from mammo_retina.training.detector.recipe import Plan
 from mammo_retina.training.folds import Fold, FoldResults, new_folds, read_folds, write_folds
 from mammo_retina.training.run_folder import RunFolder
 from mammo_retina.workflows.models import open_predictor
-from mammo_retina.workflows.output_folder import OutputFolder, output_folder
 from mammo_retina.workflows.run_record import (
     RUN_RECORD,
     read_run_record,

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mammo_retina.datasets.classes import read_annotated_classes
+from mammo_retina.datasets.output_folder import output_folder
 from mammo_retina.datasets.table import Cell, relative_path, write_table
 from mammo_retina.imaging.cache import fill_cache, open_store
 from mammo_retina.imaging.pictures import save_picture
 from mammo_retina.options.training import DebugOptions
 from mammo_retina.reporting.overlays import PictureNames
 from mammo_retina.training.detector.recipe import PRESETS
-from mammo_retina.workflows.output_folder import output_folder
 from mammo_retina.workflows.run_record import RUN_RECORD, write_run_record
 from mammo_retina.workflows.tile_options import with_tile_options
 from mammo_retina.workflows.training_run import start_tensorflow

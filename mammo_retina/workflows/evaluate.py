@@ -13,6 +13,7 @@ from typing import Any
 from mammo_retina.atomic import write_json
 from mammo_retina.datasets.classes import read_classes
 from mammo_retina.datasets.misplaced_boxes import misplaced_boxes
+from mammo_retina.datasets.output_folder import OutputFolder, output_folder
 from mammo_retina.datasets.pooling import read_pooled
 from mammo_retina.datasets.results import BREASTS, DETECTIONS, ERRORS, IMAGES, RESULT_TABLES
 from mammo_retina.domain.annotation import AnnotatedImage
@@ -33,7 +34,6 @@ from mammo_retina.reporting.overlays import OVERLAYS, OverlayWriter, PictureName
 from mammo_retina.reporting.review import PAGE, PAGE_FILES
 from mammo_retina.reporting.scored_tables import ScoredTables
 from mammo_retina.workflows.models import BUNDLED, is_model, model_name, open_predictor
-from mammo_retina.workflows.output_folder import OutputFolder, output_folder
 from mammo_retina.workflows.resuming import analyse_annotated
 from mammo_retina.workflows.run_record import RUN_RECORD, RunRecord, describe_run
 from mammo_retina.workflows.saved_results import SavedResults, read_saved_results, seen_by

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,13 +11,13 @@ from mammo_retina.datasets.cells import SOURCE_IS_FOLDER
 from mammo_retina.datasets.importers import cbis_ddsm, coco, dicom, inbreast, mias, vindr
 from mammo_retina.datasets.importers.job import MASK_FOLDER, MASS, Job
 from mammo_retina.datasets.importers.records import Action, ImportedImage, ImportLog, columns_for
+from mammo_retina.datasets.output_folder import OutputFolder, output_folder
 from mammo_retina.datasets.table import Cell, read_table, write_table
 from mammo_retina.domain.boxes import as_boxes
 from mammo_retina.errors import SHOWN_REASONS, InputError
 from mammo_retina.options.data import ImportOptions
 from mammo_retina.options.fields import flag
 from mammo_retina.reporting.contact_sheet import MAX_IMAGES, Entry, draw_contact_sheet, spread
-from mammo_retina.workflows.staging import refuse_to_replace, staging
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +25,7 @@ LOG, CONTACT_SHEET = "import.log", "contact_sheet.jpg"
 # Where an import that wrote no table leaves its log, if the folder holds an earlier one.
 FAILED_LOG = "failed_import.log"
 TABLES = ("annotations.csv", "train.csv", "val.csv", "test.csv", dicom.UNLABELLED, dicom.UNJOINED)
+_DISPOSABLE = (LOG, FAILED_LOG, CONTACT_SHEET)
 
 _IMPORTERS = {
     "cbis-ddsm": cbis_ddsm,
@@ -63,11 +64,15 @@ class Import:
 def import_data(options: ImportOptions) -> Import:
     own_options, inputs = _own_options(options), _checked_inputs(options)
     importer, folder = _IMPORTERS[options.dataset], options.output_dir
-    with staging(folder, overwrite=options.overwrite, inputs=inputs) as stage:
+    names = (*TABLES, *_DISPOSABLE)
+    with (
+        output_folder(folder, names, overwrite=options.overwrite, inputs=inputs) as output,
+        output.staging() as stage,
+    ):
         job = Job(
             options.source.resolve(),
             folder,
-            stage.path,
+            stage,
             frozenset(kind.lower() for kind in options.findings),
             options.check_pixels,
             options.drawn_on,
@@ -85,9 +90,9 @@ def import_data(options: ImportOptions) -> Import:
         _log_problems(job.log, images)
         if not (images or (job.staging / dicom.UNLABELLED).exists()):
             raise _nothing_imported(job)
-        job.log.write(stage.path / LOG)
-        files = frozenset(file.name for file in stage.path.iterdir())
-        stage.publish(_earlier_files(folder), disposable=(LOG, FAILED_LOG, CONTACT_SHEET))
+        job.log.write(stage / LOG)
+        files = frozenset(file.name for file in stage.iterdir())
+        output.publish(stage, earlier=_earlier_masks(folder), disposable=_DISPOSABLE)
     published = getattr(importer, "PUBLISHED", {}) if job.findings == {MASS} else {}
     return Import(folder, tables, _counts(images), published, files, job.log)
 
@@ -105,7 +110,7 @@ def _checked_inputs(options: ImportOptions) -> list[Path]:
     inputs = list(filter(None, given))
     if missing := [path for path in inputs if not path.exists()]:
         raise InputError(f"{missing[0]} does not exist")
-    refuse_to_replace(inputs, (options.output_dir / name for name in (*TABLES, LOG)))
+    OutputFolder(options.output_dir, (*TABLES, LOG), inputs).refuse_to_replace_inputs()
     if (options.output_dir.resolve() / MASK_FOLDER).is_relative_to(options.source.resolve()):
         raise InputError(
             f"{options.output_dir} is inside the source, which is never changed; "
@@ -134,14 +139,13 @@ def _write_tables(job: Job, images: Sequence[ImportedImage]) -> dict[Path, int]:
     return Counter(tables)
 
 
-def _earlier_files(folder: Path) -> Iterator[Path]:
-    """What an earlier import may have written. Masks count only if its tables name them."""
-    yield from (folder / name for name in (*TABLES, FAILED_LOG, CONTACT_SHEET))
+def _earlier_masks(folder: Path) -> list[Path]:
+    """The masks that an earlier import's tables name. Any others are the user's own."""
     masks = set()
     for name in TABLES if (folder / LOG).exists() else ():
         with suppress(InputError):
             masks |= {Path(row["mask_path"]) for row in read_table(folder / name, ["path"]).rows}
-    yield from (folder / mask for mask in masks if mask.parent == Path(MASK_FOLDER))
+    return [folder / mask for mask in masks if mask.parent == Path(MASK_FOLDER)]
 
 
 def _nothing_imported(job: Job) -> InputError:

@@ -11,6 +11,7 @@ from operator import attrgetter
 from pathlib import Path
 
 from mammo_retina.datasets.exams import is_table, list_exams
+from mammo_retina.datasets.output_folder import OutputFolder, output_folder, recorded_names
 from mammo_retina.datasets.results import ERRORS, RESULT_TABLES, ResultTables
 from mammo_retina.digests import digest_of
 from mammo_retina.domain.exam import Exam, ImageFile
@@ -26,7 +27,6 @@ from mammo_retina.reporting.review import PAGE, PAGE_FILES
 from mammo_retina.workflows.analysis import analyse_exams
 from mammo_retina.workflows.exam_files import DICOM, MASKS, ExamFiles
 from mammo_retina.workflows.models import open_predictor
-from mammo_retina.workflows.output_folder import OutputFolder, output_folder, recorded_names
 from mammo_retina.workflows.run_record import RUN_RECORD, write_run_record
 
 log = logging.getLogger(__name__)

@@ -10,6 +10,7 @@ from typing import Any
 
 from mammo_retina.datasets.detections import read_detections
 from mammo_retina.datasets.mask_tables import MaskedRow, MaskTable
+from mammo_retina.datasets.output_folder import output_folder
 from mammo_retina.datasets.results import ERRORS, write_errors
 from mammo_retina.domain.boxes import Box
 from mammo_retina.errors import SHOWN_REASONS, InputError
@@ -36,7 +37,6 @@ from mammo_retina.reporting.mask_scores import (
     write_mask_scores,
 )
 from mammo_retina.workflows.models import choose_device, model_file, model_name
-from mammo_retina.workflows.output_folder import output_folder
 from mammo_retina.workflows.run_record import RUN_RECORD, write_run_record
 from mammo_retina.workflows.segment_train import read_masks
 

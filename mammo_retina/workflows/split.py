@@ -10,6 +10,7 @@ from mammo_retina.atomic import write_json
 from mammo_retina.datasets import splits
 from mammo_retina.datasets.annotations import ATTRIBUTES, annotated_images
 from mammo_retina.datasets.cells import BOX_COLUMNS, parse_box, parse_pathology
+from mammo_retina.datasets.output_folder import OutputFolder, output_folder
 from mammo_retina.datasets.pooling import pooled, read_tables
 from mammo_retina.datasets.splits import Groups, Images
 from mammo_retina.datasets.table import (
@@ -26,7 +27,6 @@ from mammo_retina.domain.exam import patients_of
 from mammo_retina.errors import InputError, some_of
 from mammo_retina.options.data import SplitOptions
 from mammo_retina.workflows.run_record import RUN_RECORD, describe_run, read_run_record
-from mammo_retina.workflows.staging import refuse_to_replace, staging
 
 log = logging.getLogger(__name__)
 
@@ -62,13 +62,17 @@ def split(options: SplitOptions) -> Split:
 
     folder = options.output_dir
     parts = {folder / f"{name}.csv": part for name, part in _tables(sets).items()}
-    refuse_to_replace(inputs, parts)
-    with staging(folder, overwrite=options.overwrite, inputs=inputs) as stage:
+    OutputFolder(folder, [path.name for path in parts], inputs).refuse_to_replace_inputs()
+    names = _replaced_names(folder, inputs)
+    with (
+        output_folder(folder, names, overwrite=options.overwrite, inputs=inputs) as output,
+        output.staging() as stage,
+    ):
         for path, groups in parts.items():
             rows = (row for i in splits.images_in(groups, images) for row in source.rows(i, path))
-            write_table(stage.path / path.name, source.columns, rows)
-        write_json(stage.path / RUN_RECORD, describe_run(folder, "split", options))
-        stage.publish(_earlier_tables(folder, inputs), [RUN_RECORD] if _was_split(folder) else [])
+            write_table(stage / path.name, source.columns, rows)
+        write_json(stage / RUN_RECORD, describe_run(folder, "split", options))
+        output.publish(stage, disposable=[RUN_RECORD] if _was_split(folder) else [])
 
     summaries = {name: _summary(groups, balance) for name, groups in sets.items()}
     _log_doubts(images, sets)
@@ -112,12 +116,11 @@ class _SourceRows:
             yield cells
 
 
-def _earlier_tables(folder: Path, inputs: Sequence[Path]) -> list[Path]:
+def _replaced_names(folder: Path, inputs: Sequence[Path]) -> tuple[str, ...]:
     """Folds of a `train.csv` in this folder do not put the `test.csv` beside it out of date."""
     sets = [folder / name for name in SETS if (folder / name).exists()]
-    if any(path.samefile(table) for path in sets for table in inputs):
-        sets = []
-    return [*sets, *(path for pattern in FOLDS for path in folder.glob(pattern))]
+    splits_a_set = any(path.samefile(table) for path in sets for table in inputs)
+    return FOLDS if splits_a_set else (*SETS, *FOLDS)
 
 
 def _was_split(folder: Path) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import timedelta
 
+from mammo_retina.datasets.output_folder import output_folder
 from mammo_retina.imaging.cache import open_store
 from mammo_retina.label_noise.config import Experiment, read_study
 from mammo_retina.label_noise.noise import Noise
@@ -17,7 +18,6 @@ from mammo_retina.label_noise.results import (
 )
 from mammo_retina.label_noise.sources import DataSet, read_data_set
 from mammo_retina.options.label_noise import StudyOptions
-from mammo_retina.workflows.output_folder import output_folder
 from mammo_retina.workflows.run_record import RUN_RECORD, write_run_record
 from mammo_retina.workflows.training_run import start_tensorflow
 

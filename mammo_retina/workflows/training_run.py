@@ -239,7 +239,11 @@ def _refuse_to_mix_runs(folder: RunFolder, options: RunOptions) -> None:
         if options.overwrite:
             raise InputError("--overwrite would delete the snapshot that is being resumed")
     elif not options.overwrite:
-        folder.refuse_if_used()
+        if any(file.exists() for file in (folder.last, folder.best, folder.log)):
+            raise InputError(
+                f"{folder.path} holds a run already. Resume it with --snapshot {folder.last}, "
+                "choose another --snapshot-path, or replace it with --overwrite"
+            )
         if (folder.path / RUN_RECORD).exists():
             raise InputError(
                 f"{folder.path} holds another command's results; choose another folder"

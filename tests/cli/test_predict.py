@@ -9,9 +9,9 @@ from PIL import Image
 
 from mammo_retina import Detector, InputError, read_annotations, read_detections, read_mammogram
 from mammo_retina.atomic import sole_writer
+from mammo_retina.datasets.output_folder import output_folder
 from mammo_retina.inference.pipeline import Pipeline
 from mammo_retina.model_files.bundled import DETECTOR_ONNX
-from mammo_retina.workflows.output_folder import output_folder
 from tests.imaging.dicom_builder import write_dicom
 
 OUT = Path("outputs/predict")

@@ -1,6 +1,12 @@
-"""A folder of results that holds one run at a time, and loses no earlier one."""
+"""The folder that a command writes to: it holds one run at a time, and loses no earlier one.
+
+Results make way for a new run: `clear` moves them beside the folder, by the ledger. Imported or
+split tables and trained models never move, since other files point at them. So they stay out of
+the ledger, and `publish` replaces them, but only with `overwrite`.
+"""
 
 import csv
+import filecmp
 import json
 import logging
 import os
@@ -8,17 +14,21 @@ import shutil
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from mammo_retina.atomic import next_free, replacing, sole_writer, write_json
 from mammo_retina.datasets.records import guarded, unguarded
 from mammo_retina.datasets.results import RESULT_TABLES
-from mammo_retina.errors import InputError
+from mammo_retina.digests import file_digest
+from mammo_retina.errors import InputError, some_of
 
 log = logging.getLogger(__name__)
 
 # Lists what runs have written here, so that a user's own files in the folder are left alone.
 LEDGER = ".outputs.json"
+# Holds the digests of the tables and the paths of the images, so it cannot outlive either.
+_RESULT_INDEX = ".results/index.json"
 # Release 0.1 kept no ledger. Each of its commands' folders is recognised by one file.
 _SHARED = ("detections.csv", "errors.csv", "overlays", "report.html", "report")
 _WRITTEN_WITHOUT_LEDGER = {
@@ -32,11 +42,12 @@ _WRITTEN_WITHOUT_LEDGER = {
 
 @dataclass
 class OutputFolder:
-    """`names` are glob patterns for what the run writes at the top of the folder.
+    """`names` are glob patterns for what the run writes in the folder.
 
     Attributes:
         other_names: What the same command writes under other flags.
         moved_to: Where `clear` has put the earlier results, if there were any.
+        published: Whether `publish` has put new files in place.
     """
 
     path: Path
@@ -45,10 +56,11 @@ class OutputFolder:
     overwrite: bool = False
     other_names: Collection[str] = ()
     moved_to: Path | None = None
+    published: bool = False
 
     @property
     def in_progress(self) -> Path:
-        """For what an interrupted run needs to go on. It never lies among another run's results."""
+        """Where an interrupted run keeps its progress: never among another run's results."""
         inside, beside = self._places_for_progress()
         return beside if recorded_names(self.path) else inside
 
@@ -81,6 +93,46 @@ class OutputFolder:
         own = self._matching(self.names)
         self._move([item for item in self.earlier_results() if item not in own])
 
+    @contextmanager
+    def staging(self) -> Iterator[Path]:
+        """Yield an empty folder for new files. Whatever is not published from it is deleted."""
+        stage = self.path / ".staging"
+        shutil.rmtree(stage, ignore_errors=True)
+        stage.mkdir(parents=True)
+        try:
+            yield stage
+        finally:
+            shutil.rmtree(stage, ignore_errors=True)
+
+    def publish(
+        self, stage: Path, *, earlier: Iterable[Path] = (), disposable: Collection[str] = ()
+    ) -> None:
+        """Put the staged files in place of those that match `names`, and of further `earlier` ones.
+
+        Without `overwrite`, refuse to change or delete any file but the `disposable` ones.
+        """
+        new = {self.path / f.relative_to(stage): f for f in stage.rglob("*") if f.is_file()}
+        self._refuse_inputs_among(new)
+        old = {file for file in (*self._matching(self.names), *earlier) if file.exists()}
+        stale = [file for file in old.difference(new) if not self._is_input(file)]
+        changed = [f for f in new if f.exists() and not filecmp.cmp(f, new[f], shallow=False)]
+        lost = {str(f.relative_to(self.path)) for f in (*changed, *stale)}.difference(disposable)
+        if lost and not self.overwrite:
+            tables = [name for name in lost if name.endswith(".csv")]
+            raise InputError(
+                f"{self.path} holds {some_of(tables or lost)}, which this run would change or "
+                "leave out of date; pass --overwrite to replace or delete them, or choose another "
+                "--output-dir"
+            )
+        # The last old file gives way to the first new one in one step, so that a crash leaves
+        # neither an old set beside a new one, nor a run without a snapshot.
+        for file in (*stale, *changed[1:]):
+            file.unlink()
+        for target in dict.fromkeys([*changed, *new]):
+            target.parent.mkdir(exist_ok=True)
+            shutil.move(new[target], target)
+        self.published = True
+
     def _move(self, earlier: Collection[Path]) -> None:
         if not earlier:
             return
@@ -89,8 +141,12 @@ class OutputFolder:
         write_json(self.moved_to / LEDGER, [item.name for item in earlier])
         for item in earlier:
             shutil.move(item, self.moved_to)
-            if item.name in RESULT_TABLES and item in ours:
-                _redirect_inner_paths(self.moved_to / item.name, self.path.resolve().name)
+        tables = [self.moved_to / t.name for t in earlier if t.name in RESULT_TABLES and t in ours]
+        for table in tables:
+            before = file_digest(table)
+            _redirect_inner_paths(table, self.path.resolve().name)
+            if file_digest(table) != before:
+                (self.moved_to / _RESULT_INDEX).unlink(missing_ok=True)
         if not self.overwrite:
             log.info("the earlier results in %s have moved to %s", self.path, self.moved_to)
 
@@ -105,20 +161,28 @@ class OutputFolder:
                 )
 
     def refuse_to_replace_inputs(self) -> None:
-        if replaced := list(filter(self._is_input, self._matching(self.names))):
+        self._refuse_inputs_among(self._matching(self.names))
+
+    def _refuse_inputs_among(self, items: Iterable[Path]) -> None:
+        if replaced := list(filter(self._is_input, items)):
             raise InputError(f"{replaced[0]} would be overwritten; choose another --output-dir")
 
     def _matching(self, names: Iterable[str]) -> list[Path]:
         return sorted({item for name in names for item in self.path.glob(name)})
 
     def _is_input(self, item: Path) -> bool:
-        return any(path.resolve().is_relative_to(item.resolve()) for path in self.inputs)
+        return item.exists() and any(map(item.samefile, filter(os.path.exists, self._protected)))
+
+    @cached_property
+    def _protected(self) -> set[Path]:
+        """The inputs, and the folders that hold them."""
+        return {place for path in map(Path.resolve, self.inputs) for place in (path, *path.parents)}
 
     def _holds_inputs(self) -> bool:
         return any(map(self._is_input, self._matching(recorded_names(self.path))))
 
     def _new_sibling(self) -> Path:
-        """At the same depth, so that the relative paths in its tables still hold."""
+        """Make a folder at the same depth, so that the relative paths in its tables still hold."""
         folder = self.path.resolve()
         sibling = next_free(Path(f"{folder}.earlier"))
         try:
@@ -152,7 +216,8 @@ def output_folder(
                     "the run did not finish; the earlier results are in %s", folder.moved_to
                 )
             raise
-        folder.forget_progress()
+        if not folder.published:  # New tables do not end another command's interrupted run.
+            folder.forget_progress()
         if folder.overwrite and folder.moved_to:
             shutil.rmtree(folder.moved_to)
 

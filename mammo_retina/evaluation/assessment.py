@@ -1,4 +1,4 @@
-"""Deciding who is scored, and scoring one model or two on them."""
+"""Deciding who is scored, and scoring any number of models on them."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from mammo_retina.domain.annotation import AnnotatedImage
-from mammo_retina.domain.boxes import Floats
 from mammo_retina.domain.exam import patients_of
 from mammo_retina.domain.result import Status
+from mammo_retina.errors import InputError
+from mammo_retina.evaluation.case_scores import case_scores, on_the_same_cases
 from mammo_retina.evaluation.cohort import Cohort
-from mammo_retina.evaluation.groups import groups_by
+from mammo_retina.evaluation.groups import Grouping, grouping
 from mammo_retina.evaluation.predictions import Predictions
 from mammo_retina.evaluation.scorecard import ALL, Rules, Scorecard
 from mammo_retina.model_files.seen import Exposure
@@ -20,68 +21,87 @@ class Assessment:
     """The headline scores are on the patients whom no model here has seen, if there are any.
 
     Attributes:
-        card: The model's headline scores.
-        other: Those of the model that it is compared with, on the same images and breasts.
-        seen: The model's scores on the patients that were set apart.
+        cards: Each model's scores, all on the same cases. The first model is the headline.
+        seen: The first model's scores on the patients that were set apart.
         columns: What the user asked to group by. Density is always a group as well.
+        own_scores: Each model's scores of the cases, also of those that another model lacks.
     """
 
     def __init__(
         self,
         images: Sequence[AnnotatedImage],
-        predictions: Predictions,
+        models: Sequence[Predictions],
         rules: Rules,
         columns: Sequence[str] = (),
-        other: Predictions | None = None,
     ) -> None:
+        names = [model.name for model in models]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise InputError(f"two models are called {repeated[0]}; give each its own name")
         self.images, self.columns = images, columns
-        models = [predictions, *([other] if other else [])]
-        headline, apart = _set_apart(images, models)
-        cohort = Cohort(headline)
-        groups = {c: groups_by(cohort.images, c) for c in dict.fromkeys(["density", *columns])}
-        scores = np.array([_breast_scores(cohort, model) for model in models])
-        scores[:, np.isnan(scores).any(axis=0)] = np.nan
-        self.card = Scorecard(cohort, predictions, rules, groups, scores[0])
-        self.other = Scorecard(cohort, other, rules, groups, scores[1]) if other else None
+        unseen, apart = _set_apart(images, models)
+        cohort = Cohort(unseen)
+        groups = grouping(cohort.images, columns, ignore_classes=rules.hit.ignore_classes)
+        self.own_scores = [case_scores(cohort, model) for model in models]
+        self.cards = [
+            Scorecard(cohort, model, rules, groups, scores)
+            for model, scores in zip(models, on_the_same_cases(self.own_scores), strict=True)
+        ]
         self.seen = None
         if apart:
-            cohort = Cohort(apart)
-            self.seen = Scorecard(
-                cohort, predictions, rules, {}, _breast_scores(cohort, predictions)
-            )
+            cohort, first = Cohort(apart), models[0]
+            self.seen = Scorecard(cohort, first, rules, Grouping(), case_scores(cohort, first))
 
     @property
-    def cards(self) -> list[Scorecard]:
-        """The model's, and then that of the one it is compared with."""
-        return [self.card, *([self.other] if self.other else [])]
+    def card(self) -> Scorecard:
+        """The headline model's scores."""
+        return self.cards[0]
+
+    @property
+    def others(self) -> list[Scorecard]:
+        """The scores of the models that the headline is compared with."""
+        return self.cards[1:]
+
+    def cards_with(self, section: str) -> list[Scorecard]:
+        """The scores of the models that have a section, such as `froc` or `cancer.breast`."""
+        return [card for card in self.cards if section in card.sections]
 
     @cached_property
     def title(self) -> str:
-        """Such as "Training score", if the model has seen every patient, or is missing."""
-        doubt = "Possible training score" if self.card.predictions.model_missing else ""
-        return _kind_of_score(self.card).capitalize() or doubt
+        return title_of(self.card)
 
     @cached_property
     def caveats(self) -> list[str]:
         """What a reader must know before she reads a figure."""
-        caveats = [caveat for card in self.cards for caveat in _caveats_of(card)]
+        caveats = [caveat for card in self.cards for caveat in caveats_of(card)]
+        counts = self.counts
         if self.seen:
-            who = "a model here" if self.other else "the model"
+            who = "a model here" if self.others else "the model"
             caveats.append(
-                f"{self.counts['seen_patients']:,} patient(s) that {who} was trained or tuned on "
+                f"{counts['seen_patients']:,} patient(s) that {who} was trained or tuned on "
                 "are left out of the figures, and scored apart."
             )
-        if unscored := self.counts["breasts_without_score"]:
-            caveats.append(f"{unscored:,} labelled breast(s) have no score, and are in no AUC.")
+        lack = "lack a score from some model" if self.others else "have no score"
+        if breasts := counts["breasts_without_score"]:
+            caveats.append(f"{breasts:,} labelled breast(s) {lack}, and are in no AUC.")
+        by_exam = any(card.predictions.scores_whole_exams for card in self.cards)
+        if by_exam and (exams := counts["exams_without_score"]):
+            caveats.append(f"{exams:,} labelled exam(s) {lack}, and are in no exam's AUC.")
         return caveats
 
     @cached_property
     def counts(self) -> dict[str, int]:
-        """Those of the headline's cohort, and of who was set apart."""
+        """The counts of the headline's cohort, and of who was set apart."""
         seen = cohort_counts(self.seen) if self.seen else {}
         return cohort_counts(self.card) | {
-            f"seen_{name}": seen.get(name, 0) for name in ("patients", "images")
+            "breasts_without_score": max(map(_breasts_without_score, self.cards)),
+            **{f"seen_{name}": seen.get(name, 0) for name in ("patients", "images")},
         }
+
+
+def title_of(card: Scorecard) -> str:
+    """A warning such as "Training score", if the model has seen every patient or is missing."""
+    doubt = "Possible training score" if card.predictions.model_missing else ""
+    return _kind_of_score(card).capitalize() or doubt
 
 
 def cohort_counts(card: Scorecard) -> dict[str, int]:
@@ -104,7 +124,8 @@ def cohort_counts(card: Scorecard) -> dict[str, int]:
         "breasts_with_cancer": np.sum(labels == 1),
         "breasts_without_cancer": np.sum(labels == 0),
         "breasts_without_label": np.sum(~labelled),
-        "breasts_without_score": np.sum(labelled & np.isnan(card.breast_scores)),
+        "breasts_without_score": _breasts_without_score(card),
+        "exams_without_score": np.sum(np.isnan(card.scores.exams[~np.isnan(cohort.label_of_exam)])),
         "partly_labelled_exams": len(partly_labelled),
         "failed_images": statuses.count(Status.FAILED),
         "unsuitable_images": statuses.count(Status.UNSUITABLE),
@@ -113,7 +134,14 @@ def cohort_counts(card: Scorecard) -> dict[str, int]:
     return {name: int(count) for name, count in counts.items()}
 
 
-def _caveats_of(card: Scorecard) -> Iterator[str]:
+def caveats_of(card: Scorecard) -> Iterator[str]:
+    """What a reader must know of one model."""
+    yield from _whom_it_has_seen(card)
+    yield from _what_it_lacks(card)
+    yield from _what_did_not_join(card.predictions)
+
+
+def _whom_it_has_seen(card: Scorecard) -> Iterator[str]:
     predictions, name = card.predictions, card.predictions.name
     if kind := _kind_of_score(card):
         yield (
@@ -132,6 +160,14 @@ def _caveats_of(card: Scorecard) -> Iterator[str]:
             f"Nothing records whom {name} has learnt from. If it has seen these patients, "
             "this is a training score."
         )
+
+
+def _what_it_lacks(card: Scorecard) -> Iterator[str]:
+    predictions, name = card.predictions, card.name
+    if card.cohort.has_boxes and not predictions.has_marks:
+        yield f"{name} gives scores but no marks, so it has no FROC or other figure for lesions."
+    if not predictions.scores_breasts:
+        yield f"{name} scores whole exams, so it is in no figure for breasts."
     if card.breast and predictions.ranked_by == "mass_score":
         is_cut = predictions.cut_off and not predictions.mass_scores
         cut = " If its table was cut at a threshold, that changes the AUC too." if is_cut else ""
@@ -143,25 +179,51 @@ def _caveats_of(card: Scorecard) -> Iterator[str]:
         )
     if lost := np.sum(~card.is_analysed):
         lesions = np.sum(~card.is_analysed[card.cohort.image_of_lesion])
-        missed = f" Their {lesions:,} lesion(s) count as missed." if lesions else ""
+        missed = f" Their {lesions:,} lesion(s) count as missed." if lesions and card.froc else ""
         yield f"{lost:,} image(s) were not analysed by {name}.{missed}"
+
+
+def _what_did_not_join(predictions: Predictions) -> Iterator[str]:
+    join, name = predictions.join, predictions.name
+    if not join:
+        return
+    cases = "breast" if predictions.scores_breasts else "exam"
+    if join["rows_unjoined"] or join["rows_without_score"] or join["annotated_without_score"]:
+        empty = f", and {n:,} have no score" if (n := join["rows_without_score"]) else ""
+        yield (
+            f"Of the {join['rows']:,} row(s) of {name}, {join['rows_unjoined']:,} join no "
+            f"annotated {cases}{empty}. Of the {join['annotated']:,} annotated {cases}(s), "
+            f"{join['annotated_without_score']:,} get no score from it."
+        )
 
 
 def _set_apart(
     images: Sequence[AnnotatedImage], models: Sequence[Predictions]
 ) -> tuple[Sequence[AnnotatedImage], Sequence[AnnotatedImage]]:
-    """Those unseen by both models, or else by the first, or else all; and the rest."""
-    for considered in (models, models[:1]):
-        if paths := {path for model in considered for path in model.seen or ()}:
-            of_patients = list(zip(patients_of(images), images, strict=True))
-            seen = {patient for patient, image in of_patients if image.path in paths}
-            if unseen := [image for patient, image in of_patients if patient not in seen]:
-                return unseen, [image for patient, image in of_patients if patient in seen]
-    return images, []
+    """Split the images into the headline cohort and the patients that a model has seen.
+
+    A model whose patients would leave nobody to score sets none apart. If the first model has
+    seen everyone, no model does.
+    """
+    if not any(model.seen for model in models):
+        return images, []
+    of_patients = list(zip(patients_of(images), images, strict=True))
+    everyone = {patient for patient, _ in of_patients}
+    apart: set[str] = set()
+    for model in models:
+        seen = {patient for patient, image in of_patients if image.path in (model.seen or ())}
+        if apart | seen != everyone:
+            apart |= seen
+        elif model is models[0]:
+            break
+    unseen = [image for patient, image in of_patients if patient not in apart]
+    return unseen, [image for patient, image in of_patients if patient in apart]
 
 
-def _breast_scores(cohort: Cohort, predictions: Predictions) -> Floats:
-    return np.array([predictions.score_of(breast) for breast in cohort.breasts], np.float64)
+def _breasts_without_score(card: Scorecard) -> int:
+    """The labelled breasts that its AUC leaves out; 0 for a model that scores only exams."""
+    scores, labelled = card.scores.breasts, ~np.isnan(card.cohort.label_of_breast)
+    return 0 if scores is None else int(np.isnan(scores[labelled]).sum())
 
 
 def _exposures(card: Scorecard) -> dict[int, Exposure]:

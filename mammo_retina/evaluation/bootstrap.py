@@ -88,6 +88,9 @@ class Estimate:
         return samples[~np.isnan(samples)]
 
 
+UNDEFINED = Estimate(math.nan, np.empty(0), 0)
+
+
 class Items(NamedTuple):
     """Values to average, such as 1 for each lesion that was found, and the patient of each."""
 

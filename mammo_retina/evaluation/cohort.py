@@ -36,6 +36,8 @@ class Cohort:
         labels = [has_cancer(image.cancer for image in breast.images) for breast in self.breasts]
         # 1 for cancer, 0 for none, and NaN where that is unknown.
         self.label_of_breast = np.array(labels, np.float64)
+        self.label_of_exam = np.full(self.exam_count, np.nan)
+        np.fmax.at(self.label_of_exam, self.exam_of_breast, self.label_of_breast)
         self._bootstraps: dict[tuple[bytes, int], Bootstrap] = {}
 
     @property

@@ -1,7 +1,7 @@
 """Dividing a cohort by density or any other column."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,9 +13,9 @@ from mammo_retina.errors import InputError, some_of
 from mammo_retina.evaluation.froc import FrocCurve, curve_of
 from mammo_retina.evaluation.matching import MatchedImage
 
-UNKNOWN = "unknown"
+UNKNOWN, CLASS = "unknown", "class_name"
 # These exist whatever the table holds. A table's own `size` wins over ours.
-DERIVED_COLUMNS = ("density", "birads", "class_name", "size")
+DERIVED_COLUMNS = ("density", "birads", CLASS, "size")
 IDENTITY_COLUMNS = ("patient_id", "study_id", "study_date", "accession", "side", "view", "source")
 # A column with over 50 values gets no intervals, and one with over 1,000 is refused.
 MAX_RESAMPLED_GROUPS, MAX_GROUPS = 50, 1000
@@ -23,10 +23,38 @@ MAX_RESAMPLED_GROUPS, MAX_GROUPS = 50, 1000
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    """The numbers of some images, and of those of their lesions that count."""
+    """The numbers of some images, and of those of their lesions that count.
+
+    With a `mark_class`, only the false marks of that class count.
+    """
 
     images: Indices = field(default_factory=lambda: np.empty(0, np.intp))
     lesions: Indices = field(default_factory=lambda: np.empty(0, np.intp))
+    mark_class: str | None = None
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Groups by column and value: those for the cancer figures, and those for the lesions'."""
+
+    of_cases: Mapping[str, Mapping[str, Group]] = field(default_factory=dict)
+    of_lesions: Mapping[str, Mapping[str, Group]] = field(default_factory=dict)
+
+    @property
+    def columns(self) -> dict[str, Mapping[str, Group]]:
+        """Every column, with every value that it has."""
+        return {**self.of_lesions, **self.of_cases}
+
+
+def grouping(
+    images: Sequence[AnnotatedImage], columns: Sequence[str], *, ignore_classes: bool
+) -> Grouping:
+    """Group by density and the columns. Lesions of several classes are grouped by class too."""
+    groups = {column: groups_by(images, column) for column in dict.fromkeys(["density", *columns])}
+    classes = {lesion.class_name for image in images for lesion in image.lesions}
+    if CLASS in columns or 1 < len(classes) <= MAX_RESAMPLED_GROUPS:
+        return Grouping(groups, groups | {CLASS: _class_groups(images, ignore_classes)})
+    return Grouping(groups, groups)
 
 
 def check_columns(images: Sequence[AnnotatedImage], columns: Sequence[str]) -> None:
@@ -66,15 +94,36 @@ def groups_by(images: Sequence[AnnotatedImage], column: str) -> dict[str, Group]
 
 
 def froc_curves_by(matched: Sequence[MatchedImage], column: str) -> dict[str, FrocCurve]:
-    """A curve for each known value of a column, over the images that hold that value."""
+    """A curve for each known value of a column, over the images that hold that value.
+
+    A class's curve is over every image, with the false marks of that class.
+    """
     boxed = [m for m in matched if not m.image.label_only]
+    images = [m.image for m in boxed]
     lesions = np.array([score for m in boxed for score in m.lesion_scores])
+    groups = _class_groups(images) if column == CLASS else groups_by(images, column)
     curves = {}
-    for value, group in groups_by([m.image for m in boxed], column).items():
-        false_marks = np.array([score for i in group.images for score in boxed[i].false_scores])
+    for value, group in groups.items():
+        false_marks = (mark for i in group.images for mark in boxed[i].false_marks)
+        scores = [m.score for m in false_marks if group.mark_class in (None, m.class_name)]
         if value != UNKNOWN:
-            curves[value] = curve_of(lesions[group.lesions], false_marks, len(group.images))
+            curves[value] = curve_of(lesions[group.lesions], np.array(scores), len(group.images))
     return curves
+
+
+def _class_groups(
+    images: Sequence[AnnotatedImage], ignore_classes: bool = False
+) -> dict[str, Group]:
+    """Each class's lesions, among all the images, since a false mark can fall on any.
+
+    If any mark may hit any lesion, then any false mark counts against each class.
+    """
+    classes = np.array([lesion.class_name for image in images for lesion in image.lesions])
+    everywhere = np.arange(len(images))
+    return {
+        name: Group(everywhere, np.flatnonzero(classes == name), None if ignore_classes else name)
+        for name in np.unique(classes).tolist()
+    }
 
 
 def _values_in(
@@ -89,7 +138,7 @@ def _values_in(
         return lambda image, _: str(image.density or "")
     if column == "birads":
         return lambda image, one: _birads(one.birads) if one else _birads_in(cell(image, None))
-    if column == "class_name":
+    if column == CLASS:
         return lambda _, lesion: lesion.class_name if lesion else ""
     if column in IDENTITY_COLUMNS:
         # Pooled tables and headers may spell one side in several ways. The first table's is used.

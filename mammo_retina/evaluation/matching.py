@@ -53,8 +53,12 @@ class MatchedImage:
         return [hits.get(lesion, MISSED) for lesion in range(len(self.image.lesions))]
 
     @property
+    def false_marks(self) -> list[Detection]:
+        return [mark for mark, claim in zip(self.marks, self.claims, strict=True) if claim is None]
+
+    @property
     def false_scores(self) -> list[float]:
-        return [m.score for m, claim in zip(self.marks, self.claims, strict=True) if claim is None]
+        return [mark.score for mark in self.false_marks]
 
 
 def match(image: AnnotatedImage, detections: Sequence[Detection], rule: HitRule) -> MatchedImage:

@@ -1,11 +1,11 @@
 """An assessment as the content of `metrics.json`. An undefined figure is NaN, and null there."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from mammo_retina.evaluation.assessment import Assessment, cohort_counts
+from mammo_retina.evaluation.assessment import Assessment, caveats_of, cohort_counts, title_of
 from mammo_retina.evaluation.bootstrap import MIN_PATIENTS, RESAMPLES, Estimate
-from mammo_retina.evaluation.groups import MAX_RESAMPLED_GROUPS
+from mammo_retina.evaluation.groups import CLASS, MAX_RESAMPLED_GROUPS
 from mammo_retina.evaluation.scorecard import (
     ALL,
     FPPI_NAMES,
@@ -21,31 +21,26 @@ Item = TypeVar("Item")
 
 
 def metrics_of(assessment: Assessment) -> Metrics:
+    """The top level is the headline model's, with the caveats and counts of the whole study."""
     card = assessment.card
-    metrics = {
-        "title": assessment.title or None,
-        "scored": card.predictions.name,
-        "caveats": assessment.caveats,
-        "hit_rule": str(card.rules.hit),
-        "intervals": f"95 %, from {RESAMPLES} bootstrap samples of the patients",
-        "cohort": assessment.counts,
-        **_scores(card),
-    }
-    if assessment.other:
-        metrics["comparison"] = _comparison(card, assessment.other)
-    if assessment.seen:
-        metrics["seen"] = {"cohort": cohort_counts(assessment.seen), **_scores(assessment.seen)}
-    return metrics | {"rules": rules_of(assessment)}
+    models = {one.name: _model(one) for one in assessment.cards}
+    for other in assessment.others:
+        models[other.name]["comparison"] = _comparison(card, other)
+    if seen := assessment.seen:
+        models[card.name]["seen"] = {"cohort": cohort_counts(seen), **_scores(seen)}
+    metrics = models[card.name] | {"caveats": assessment.caveats, "cohort": assessment.counts}
+    if assessment.others:
+        metrics["comparison"] = models[assessment.others[0].name]["comparison"]
+    return metrics | {"models": models, "rules": rules_of(assessment)}
 
 
 def rules_of(assessment: Assessment) -> dict[str, str]:
     """In words, each rule that these scores rest on."""
-    card = assessment.card
     rules = {"seen_patients": _seen_rule(assessment)}
-    if card.breast:
-        rules |= _cancer_rules(card)
-    if card.froc:
-        rules |= _mark_rules(card)
+    if with_auc := assessment.cards_with("cancer.exam"):
+        rules |= _cancer_rules(with_auc)
+    if with_froc := assessment.cards_with("froc"):
+        rules |= _mark_rules(with_froc[0]) | _class_rule(with_froc[0])
     rules["groups"] = (
         "A group holds the images that have its value, on a lesion or else on the image, and "
         "their breasts and exams. Those without a value are 'unknown'. In a group's FROC, a mark "
@@ -59,12 +54,12 @@ def rules_of(assessment: Assessment) -> dict[str, str]:
         "groups. A proportion of 0 or 1, or one that all samples agree on, gets Wilson's "
         "interval for those patients. Bands are pointwise."
     )
-    if assessment.other:
+    if assessment.others:
         rules["comparison"] = (
-            "The first model minus the second, on the same images and on the breasts that both "
-            "scored. Each bootstrap sample serves both. The p-value is twice the smaller share of "
-            f"samples on one side of 0, at least {2 / (RESAMPLES + 1):.3f}, and is not adjusted "
-            "for the number of comparisons."
+            "The first model minus each later one, on the same images and on the breasts and "
+            "exams that all models scored. Each bootstrap sample serves every model. The p-value "
+            "is twice the smaller share of samples on one side of 0, at least "
+            f"{2 / (RESAMPLES + 1):.3f}, and is not adjusted for the number of comparisons."
         )
     return rules
 
@@ -79,12 +74,15 @@ def _seen_rule(assessment: Assessment) -> str:
     return f"{rule} It is not known whom {' or '.join(unknown)} has seen." if unknown else rule
 
 
-def _cancer_rules(card: Scorecard) -> dict[str, str]:
+def _cancer_rules(cards: Sequence[Scorecard]) -> dict[str, str]:
     by_mass = (
         "its mass score, for want of a cancer score: the mean over its analysed views of the best "
         "mark's score, whatever the threshold. A view without marks counts lowest"
     )
-    score = by_mass if card.predictions.ranked_by == "mass_score" else "its cancer score"
+    score = "its cancer score"
+    if names := [card.name for card in cards if card.predictions.ranked_by == "mass_score"]:
+        mixed = f"{score} or, for {' and '.join(names)}, by {by_mass}"
+        score = by_mass if len(names) == len(cards) else mixed
     return {
         "breasts": (
             f"A breast is ranked by {score}. It has cancer if any of its rows says so. One without "
@@ -93,7 +91,8 @@ def _cancer_rules(card: Scorecard) -> dict[str, str]:
         ),
         "exams": (
             "An exam is judged on its labelled breasts: it has cancer if one has, and takes their "
-            "highest score. If one of them has no score, the exam is left out."
+            "highest score. If one of them has no score, the exam is left out. A model that scores "
+            "whole exams gives the score itself."
         ),
         "auc": (
             "The probability that a case with cancer outscores one without, with ties as a half. "
@@ -142,8 +141,28 @@ def _mark_rules(card: Scorecard) -> dict[str, str]:
     }
 
 
+def _class_rule(card: Scorecard) -> dict[str, str]:
+    if CLASS not in card.grouping.of_lesions:
+        return {}
+    whose = "of any class, since any may hit" if card.rules.hit.ignore_classes else "of that class"
+    return {"classes": f"A class has its own lesions and, on every image, the false marks {whose}."}
+
+
+def _model(card: Scorecard) -> Metrics:
+    return {
+        "title": title_of(card) or None,
+        "scored": card.name,
+        "caveats": list(caveats_of(card)),
+        "hit_rule": str(card.rules.hit),
+        "intervals": f"95 %, from {RESAMPLES} bootstrap samples of the patients",
+        "cohort": cohort_counts(card),
+        "join": card.predictions.join and dict(card.predictions.join),
+        **_scores(card),
+    }
+
+
 def _scores(card: Scorecard) -> Metrics:
-    """A part that the truth cannot give is None."""
+    """A part that the truth or the model cannot give is None."""
     scores: Metrics = dict.fromkeys(("cancer", "froc", "either_view", "operating_point", "map"))
     # Scripts can rely on these keys, whose figures are null without labels.
     no_labels = {"auc": None, "interval": [None, None], "positives": 0, "negatives": 0}
@@ -173,11 +192,12 @@ def _comparison(card: Scorecard, other: Scorecard) -> Metrics:
     def pairs(first: Mapping[GroupName, Item], second: Mapping[GroupName, Item]) -> Any:
         return {group: (first[group], second[group]) for group in first}
 
-    comparison: Metrics = {"first": card.predictions.name, "second": other.predictions.name}
-    if card.breast:
+    comparison: Metrics = {"first": card.name, "second": other.name}
+    if card.exam:
+        breasts = pairs(card.breast, other.breast) if other.breast else {}
         comparison["cancer"] = {
             "other_ranked_by": other.predictions.ranked_by,
-            "breast": _with_groups(pairs(card.breast, other.breast), _roc_difference),
+            "breast": _with_groups(breasts, _roc_difference) if breasts else None,
             "exam": _with_groups(pairs(card.exam, other.exam), _roc_difference),
         }
     if card.froc and other.froc:

@@ -1,6 +1,5 @@
 """Average precision as keras-retinanet computes it, without loading TensorFlow."""
 
-import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +10,7 @@ from mammo_retina.domain.annotation import AnnotatedImage
 from mammo_retina.domain.boxes import Floats, Indices, as_boxes, iou
 from mammo_retina.domain.detection import Detection
 from mammo_retina.domain.exam import patients_of
-from mammo_retina.evaluation.bootstrap import Bootstrap, Estimate, numbered, ratio
+from mammo_retina.evaluation.bootstrap import UNDEFINED, Bootstrap, Estimate, numbered, ratio
 from mammo_retina.evaluation.matching import MatchedImage, in_ignored_region
 from mammo_retina.evaluation.ranking import Ranking, Scores
 
@@ -60,7 +59,7 @@ def mean_average_precision(classes: Mapping[str, ClassPrecision], *, weighted: b
 def mean_precision_estimate(classes: Mapping[str, ClassPrecision], *, weighted: bool) -> Estimate:
     """The mean over the classes. Its count of patients is that of the rarest class."""
     if not classes:
-        return Estimate(math.nan, np.empty(0), 0)
+        return UNDEFINED
     weights = [entry.lesions for entry in classes.values()] if weighted else None
     estimates = [entry.estimate for entry in classes.values()]
     resamples = min(len(one.samples) for one in estimates)

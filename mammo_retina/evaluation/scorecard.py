@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from mammo_retina.domain.boxes import Floats, Indices
 from mammo_retina.domain.result import Status
 from mammo_retina.evaluation.bootstrap import RESAMPLES, Bootstrap, Estimate, Items
+from mammo_retina.evaluation.case_scores import CaseScores
 from mammo_retina.evaluation.cohort import Cohort
 from mammo_retina.evaluation.froc import FPPI_POINTS, FrocCurve, curve_of, sensitivities
-from mammo_retina.evaluation.groups import MAX_RESAMPLED_GROUPS, UNKNOWN, Group
+from mammo_retina.evaluation.groups import MAX_RESAMPLED_GROUPS, UNKNOWN, Group, Grouping
 from mammo_retina.evaluation.matching import HitRule, MatchedImage, match
 from mammo_retina.evaluation.precision import (
     MAP_IOU,
@@ -92,6 +93,7 @@ class Scorecard:
     """Each section maps `ALL`, and then each group, to its measures.
 
     A section is empty where the truth cannot give it: the FROC needs boxes, and AUC needs labels.
+    It is also empty where the model cannot: the FROC needs marks, and `breast` breast scores.
     """
 
     def __init__(
@@ -99,15 +101,19 @@ class Scorecard:
         cohort: Cohort,
         predictions: Predictions,
         rules: Rules,
-        groups: Mapping[str, Mapping[str, Group]],
-        breast_scores: Floats,
+        grouping: Grouping,
+        scores: CaseScores,
     ) -> None:
         self.cohort, self.predictions, self.rules = cohort, predictions, rules
-        self.groups, self.breast_scores = groups, breast_scores
+        self.grouping, self.scores = grouping, scores
         self.results = [predictions.images[image.path] for image in cohort.images]
         self.is_analysed = np.array([result.analysed for result in self.results], bool)
         self._everything = Group(np.arange(len(cohort.images)), np.arange(len(cohort.lesions)))
         self.scores_marks = cohort.has_boxes and predictions.has_marks
+
+    @property
+    def name(self) -> str:
+        return self.predictions.name
 
     @cached_property
     def matched(self) -> list[MatchedImage]:
@@ -135,20 +141,17 @@ class Scorecard:
 
     @cached_property
     def breast(self) -> dict[GroupName, RocMeasures]:
+        if self.scores.breasts is None:
+            return {}
         cohort = self.cohort
-        cases = Scores(self.breast_scores, cohort.patient_of_breast)
+        cases = Scores(self.scores.breasts, cohort.patient_of_breast)
         return self._cancer(cases, cohort.label_of_breast, cohort.breast_of_image)
 
     @cached_property
     def exam(self) -> dict[GroupName, RocMeasures]:
-        """An exam is judged on its labelled breasts, and has no score if one of them has none."""
         cohort = self.cohort
-        labelled = ~np.isnan(cohort.label_of_breast)
-        labels, scores = np.full(cohort.exam_count, np.nan), np.full(cohort.exam_count, -np.inf)
-        np.fmax.at(labels, cohort.exam_of_breast, cohort.label_of_breast)
-        with np.errstate(invalid="ignore"):
-            np.maximum.at(scores, cohort.exam_of_breast[labelled], self.breast_scores[labelled])
-        return self._cancer(Scores(scores, cohort.patient_of_exam), labels, cohort.exam_of_image)
+        cases = Scores(self.scores.exams, cohort.patient_of_exam)
+        return self._cancer(cases, cohort.label_of_exam, cohort.exam_of_image)
 
     @cached_property
     def class_precisions(self) -> dict[str, ClassPrecision]:
@@ -171,6 +174,8 @@ class Scorecard:
 
         The baseline always guesses those lesions' own median, the best that any constant can do.
         """
+        if not self.scores_marks:
+            return {}
         rows = defaultdict(list)
         for patient, m in zip(self.cohort.patient_of_image.tolist(), self.matched, strict=True):
             for mark, claim in zip(m.marks, m.claims, strict=True) if m.image.lesions else ():
@@ -214,11 +219,11 @@ class Scorecard:
     def _by_group(self, measure: Callable[[Group, int], M]) -> dict[GroupName, M]:
         everything = self._everything
         measures = {ALL: measure(everything, RESAMPLES)}
-        for column, groups in self.groups.items():
+        whole = len(everything.images), len(everything.lesions), None
+        for column, groups in self.grouping.of_lesions.items():
             resamples = RESAMPLES if len(groups) <= MAX_RESAMPLED_GROUPS else 0
             for value, group in groups.items():
-                sizes = len(group.images), len(group.lesions)
-                is_everything = sizes == (len(everything.images), len(everything.lesions))
+                is_everything = (len(group.images), len(group.lesions), group.mark_class) == whole
                 measures[column, value] = (
                     measures[ALL] if is_everything else measure(group, resamples)
                 )
@@ -229,7 +234,9 @@ class Scorecard:
 
     def _either_view(self, group: Group, resamples: int) -> FrocMeasures:
         shared, unpaired = self.cohort.pairing
-        lesions = self._lesions_in_either_view[np.unique(shared[group.lesions])]
+        # A hit on a mass in one view does not find the calcification of the other.
+        boxes = group.lesions if group.mark_class else self._everything.lesions
+        lesions = self._best_of_views(boxes)[np.unique(shared[group.lesions])]
         measures = self._froc_of(lesions, group, resamples)
         count = int(np.isin(group.lesions, unpaired).sum())
         return replace(measures, counts={**measures.counts, "unpaired_lesions": count})
@@ -237,9 +244,8 @@ class Scorecard:
     def _froc_of(self, lesions: Scores, group: Group, resamples: int) -> FrocMeasures:
         bootstrap, images = self._searched(group, resamples)
         patients = self.cohort.patient_of_image[images]
-        false_marks = self._false_marks[
-            _among(images, len(self.results))[self._image_of_false_mark]
-        ]
+        on_images = _among(images, len(self.results))[self._image_of_false_mark]
+        false_marks = self._false_marks[on_images & self._is_of_class(group.mark_class)]
         estimates = sensitivities(lesions, false_marks, patients, bootstrap)
         names = (*FPPI_NAMES, "mean")
         return FrocMeasures(
@@ -252,7 +258,7 @@ class Scorecard:
 
     def _operating_point(self, group: Group, resamples: int) -> Measures:
         """What a user sees who keeps the marks from the threshold on."""
-        cohort, shown = self.cohort, self._false_marks_shown
+        cohort, shown = self.cohort, self._false_marks_shown(group.mark_class)
         bootstrap, images = self._searched(group, resamples)
         patients, lesions = cohort.patient_of_image, self._lesions[group.lesions]
         found = lesions.values >= self._thresholds[cohort.image_of_lesion[group.lesions]]
@@ -293,7 +299,7 @@ class Scorecard:
             return replace(measures, counts={**measures.counts, "without_score": int(unscored)})
 
         measures = {ALL: measure(np.arange(len(cases)), RESAMPLES)}
-        for column, groups in self.groups.items():
+        for column, groups in self.grouping.of_cases.items():
             resamples = RESAMPLES if len(groups) <= MAX_RESAMPLED_GROUPS else 0
             known = np.zeros(len(cases), bool)
             for value, group in groups.items():
@@ -315,12 +321,12 @@ class Scorecard:
         scores = np.array([score for m in self.matched for score in m.lesion_scores], np.float64)
         return Scores(scores, self.cohort.patient_of_lesion)
 
-    @cached_property
-    def _lesions_in_either_view(self) -> Scores:
+    def _best_of_views(self, boxes: Indices) -> Scores:
+        """For each lesion, counted once, the best hit on those of its boxes that are given."""
         shared, _ = self.cohort.pairing
         _, first_boxes = np.unique(shared, return_index=True)
         best = np.full(len(first_boxes), MISSED)
-        np.maximum.at(best, shared, self._lesions.values)
+        np.maximum.at(best, shared[boxes], self._lesions.values[boxes])
         return Scores(best, self._lesions.patients[first_boxes])
 
     @cached_property
@@ -334,10 +340,18 @@ class Scorecard:
         return Scores(scores, self.cohort.patient_of_image[self._image_of_false_mark])
 
     @cached_property
-    def _false_marks_shown(self) -> Indices:
-        """How many each image has."""
+    def _class_of_false_mark(self) -> NDArray[np.object_]:
+        return np.array([mark.class_name for m in self.matched for mark in m.false_marks], object)
+
+    def _is_of_class(self, name: str | None) -> NDArray[np.bool_]:
+        """Whether each false mark is of the class. None stands for any class."""
+        return np.asarray(name is None or self._class_of_false_mark == name)
+
+    def _false_marks_shown(self, mark_class: str | None) -> Indices:
+        """How many false marks reach the threshold in each image."""
         images = self._image_of_false_mark
         shown = self._false_marks.values >= self._thresholds[images]
+        shown &= self._is_of_class(mark_class)
         return np.bincount(images[shown], minlength=len(self.results))
 
     @cached_property

@@ -3,20 +3,15 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-import numpy as np
-
 from mammo_retina.datasets.table import Cell
 from mammo_retina.evaluation.assessment import Assessment
-from mammo_retina.evaluation.bootstrap import Estimate
-from mammo_retina.evaluation.groups import MAX_RESAMPLED_GROUPS, UNKNOWN
+from mammo_retina.evaluation.bootstrap import UNDEFINED, Estimate
+from mammo_retina.evaluation.groups import CLASS, MAX_RESAMPLED_GROUPS, UNKNOWN
 from mammo_retina.evaluation.scorecard import ALL, FrocMeasures, GroupName, Measures, Scorecard
 
 TEXT_COLUMNS = ("cohort", "model", "section", "metric", "column", "group")
 _COUNTS = ("patients", "images", "lesions", "positives", "negatives")
-_COMPARISON = (
-    *("other_model", "other", "other_low", "other_high", "other_is_lower_bound"),
-    *("difference", "difference_low", "difference_high", "p_value"),
-)
+_DIFFERENCE = ("difference", "difference_low", "difference_high")
 
 SECTION_TITLES = {
     "cancer.breast": "Cancer, for each breast",
@@ -48,14 +43,32 @@ _SHORT_NAMES = {
 
 def table_columns(assessment: Assessment) -> tuple[str, ...]:
     own = (*TEXT_COLUMNS, *_COUNTS, "value", "low", "high", "is_lower_bound")
-    return (*own, *_COMPARISON) if assessment.other else own
+    return (*own, *_DIFFERENCE, "p_value") if assessment.others else own
 
 
 def table_rows(assessment: Assessment) -> Iterator[dict[str, Cell]]:
-    """A row for each metric of each group, as in `metrics.csv`."""
-    yield from _rows(assessment.title.lower() or "headline", assessment.card, assessment.other)
+    """A row for each metric of each group of each model, as in `metrics.csv`.
+
+    The rows of a later model also hold the headline model's figure minus its own.
+    """
+    cohort = assessment.title.lower() or "headline"
+    yield from _rows(cohort, assessment.card)
+    for other in assessment.others:
+        yield from _rows(cohort, other, assessment.card)
     if assessment.seen:
-        yield from _rows("seen", assessment.seen, None)
+        yield from _rows("seen", assessment.seen)
+
+
+def heading(assessment: Assessment) -> str:
+    others = ", ".join(card.name for card in assessment.others)
+    against = f" against {others}" if others else ""
+    return f"{assessment.title or 'Scores'} of {assessment.card.name}{against}"
+
+
+def compared_in(assessment: Assessment, section: str) -> list[Scorecard]:
+    """The later models that have a paired difference from the headline model in a section."""
+    first, *later = assessment.cards_with(section)
+    return later if first is assessment.card else []
 
 
 def shown_groups(assessment: Assessment, section: Mapping[GroupName, Measures]) -> list[GroupName]:
@@ -91,38 +104,37 @@ def threshold_text(card: Scorecard) -> str:
 
 
 def as_text(assessment: Assessment) -> str:
-    card = assessment.card
-    blocks = [f"{assessment.title or 'Scores'} of {card.predictions.name}"]
+    blocks = [heading(assessment)]
     for section in ("cancer.breast", "cancer.exam", "froc"):
-        if section in card.sections:
-            rule = f" ({card.rules.hit})" if section == "froc" else ""
+        if assessment.cards_with(section):
+            rule = f" ({assessment.card.rules.hit})" if section == "froc" else ""
             table = _aligned(list(_text_rows(assessment, section)))
             blocks.append(f"{SECTION_TITLES[section]}{rule}\n{table}")
-    if card.froc:
-        blocks.append("\n".join(_remarks(card)))
+    for card in assessment.cards_with("froc"):
+        whose = [f"The marks of {card.name}"] if assessment.others else []
+        blocks.append("\n".join([*whose, *_remarks(card)]))
     return "\n\n".join([*blocks, *filter(None, ["\n".join(assessment.caveats)])])
 
 
-def _rows(cohort: str, card: Scorecard, other: Scorecard | None) -> Iterator[dict[str, Cell]]:
-    others = other.sections if other else {}
+def _rows(
+    cohort: str, card: Scorecard, headline: Scorecard | None = None
+) -> Iterator[dict[str, Cell]]:
+    firsts = headline.sections if headline else {}
     for section, groups in card.sections.items():
         for group, measures in groups.items():
-            second = others[section][group] if section in others else None
+            first = firsts[section][group].estimates if section in firsts else {}
             for name, estimate in measures.estimates.items():
                 metric = name
                 if isinstance(measures, FrocMeasures):
                     metric = "mean_sensitivity" if name == "mean" else f"sensitivity_at_{name}_fppi"
-                labels = cohort, card.predictions.name, section, metric, *group
+                labels = cohort, card.name, section, metric, *group
                 row: dict[str, Cell] = dict(zip(TEXT_COLUMNS, labels, strict=True))
                 row |= measures.counts
                 row |= _cells(("value", "low", "high"), estimate)
                 row["is_lower_bound"] = int(name in lower_bounds(measures))
-                if other and second and name in second.estimates:
-                    difference = estimate - second.estimates[name]
-                    row |= _cells(_COMPARISON[1:4], second.estimates[name])
-                    row |= _cells(_COMPARISON[5:8], difference)
-                    row["other_is_lower_bound"] = int(name in lower_bounds(second))
-                    row |= {"other_model": other.predictions.name, "p_value": difference.p_value}
+                if name in first:
+                    difference = first[name] - estimate
+                    row |= _cells(_DIFFERENCE, difference) | {"p_value": difference.p_value}
                 yield row
 
 
@@ -131,8 +143,12 @@ def _cells(columns: Sequence[str], estimate: Estimate) -> dict[str, Cell]:
 
 
 def _text_rows(assessment: Assessment, section: str) -> Iterator[list[str]]:
-    """The last metric of a row is the main one, and has its interval beside it."""
-    groups = assessment.card.sections[section]
+    """The models, their differences, and then the groups of the first model that is here.
+
+    The last metric of a row is the main one, and has its interval beside it.
+    """
+    cards = assessment.cards_with(section)
+    first, groups = cards[0], cards[0].sections[section]
     is_froc = section == "froc"
     counts = ("images", "lesions") if is_froc else ("positives", "negatives")
     metrics = list(groups[ALL].estimates) if is_froc else [*_SHORT_NAMES, "auc"]
@@ -145,26 +161,33 @@ def _text_rows(assessment: Assessment, section: str) -> Iterator[list[str]]:
 
     headings = (_SHORT_NAMES.get(name) or in_words(name) for name in (*counts, *metrics))
     yield ["", *headings, "95 % interval"]
+    for card in cards:
+        yield row(card.name if assessment.others else "all", card.sections[section][ALL])
+    for other in compared_in(assessment, section):
+        label = f"{first.name} minus {other.name}"
+        yield from _difference_rows(label, groups[ALL], other.sections[section][ALL], metrics)
+    whose = f"{first.name}: " if assessment.others else ""
     for group in shown_groups(assessment, groups):
-        if len(assessment.card.groups.get(group[0], ())) <= MAX_RESAMPLED_GROUPS:
-            yield row(group_label(group), groups[group])
+        if group != ALL and len(first.grouping.columns[group[0]]) <= MAX_RESAMPLED_GROUPS:
+            yield row(whose + group_label(group), groups[group])
     if is_froc:
-        yield row("in either view", assessment.card.either_view[ALL])
+        yield row(f"{whose}in either view", first.either_view[ALL])
     if assessment.seen and section in assessment.seen.sections:
-        yield row("seen, apart", assessment.seen.sections[section][ALL])
-    if assessment.other and section in assessment.other.sections:
-        second = assessment.other.sections[section][ALL]
-        yield row(assessment.other.predictions.name, second)
-        # Past the end of a curve, a difference would only show where its table was cut.
-        differences = [
-            Estimate(math.nan, np.empty(0), 0)
-            if name in lower_bounds(groups[ALL], second)
-            else groups[ALL].estimates[name] - second.estimates[name]
-            for name in metrics
-        ]
-        values = (decimal(difference.value, "+") for difference in differences)
-        yield ["difference", "", "", *values, interval_text(differences[-1])]
-        yield ["p-value", "", "", *(decimal(difference.p_value) for difference in differences), ""]
+        yield row(f"{whose}seen, apart", assessment.seen.sections[section][ALL])
+
+
+def _difference_rows(
+    label: str, first: Measures, second: Measures, metrics: Sequence[str]
+) -> Iterator[list[str]]:
+    """Past the end of a curve, a difference would only show where its table was cut."""
+    unmeasured = lower_bounds(first, second)
+    differences = [
+        UNDEFINED if name in unmeasured else first.estimates[name] - second.estimates[name]
+        for name in metrics
+    ]
+    values = (decimal(difference.value, "+") for difference in differences)
+    yield [label, "", "", *values, interval_text(differences[-1])]
+    yield ["  p-value", "", "", *(decimal(difference.p_value) for difference in differences), ""]
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> str:
@@ -178,10 +201,10 @@ def _aligned(rows: Sequence[Sequence[str]]) -> str:
 def _remarks(card: Scorecard) -> Iterator[str]:
     point = card.operating_point[ALL]
     values = {name: estimate.value for name, estimate in point.estimates.items()}
-    yield (
-        f"At scores from {threshold_text(card)}: sensitivity {decimal(values['sensitivity'])}, "
-        f"{decimal(values['fppi'])} false positives per image"
-    )
+    yield f"At scores from {threshold_text(card)}: {_point_text(point)}"
+    if len(classes := card.grouping.of_lesions.get(CLASS, ())) <= MAX_RESAMPLED_GROUPS:
+        for name in classes:
+            yield f"  {name}: {_point_text(card.operating_point[CLASS, name])}"
     if point.counts["normal_images"]:
         yield f"Marks per normal image: {values['marks_per_normal_image']:.2f}"
     if exams := point.counts["normal_exams"]:
@@ -194,3 +217,8 @@ def _remarks(card: Scorecard) -> Iterator[str]:
             f"Mean error of {name} on {errors.counts['lesions']} hits: {error:.2f} "
             f"(always guessing the median: {baseline:.2f})"
         )
+
+
+def _point_text(point: Measures) -> str:
+    sensitivity, fppi = (decimal(point.estimates[name].value) for name in ("sensitivity", "fppi"))
+    return f"sensitivity {sensitivity}, {fppi} false positives per image"

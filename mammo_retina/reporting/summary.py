@@ -17,14 +17,16 @@ from typing import Any
 import numpy as np
 
 from mammo_retina.evaluation.assessment import Assessment
-from mammo_retina.evaluation.bootstrap import MIN_PATIENTS, Estimate
+from mammo_retina.evaluation.bootstrap import MIN_PATIENTS, UNDEFINED, Estimate
 from mammo_retina.evaluation.groups import MAX_RESAMPLED_GROUPS, UNKNOWN
 from mammo_retina.evaluation.metrics import rules_of
 from mammo_retina.evaluation.scorecard import ALL, FrocMeasures, GroupName, Measures, Scorecard
 from mammo_retina.reporting.figures import NamedFigure
 from mammo_retina.reporting.scores import (
     SECTION_TITLES,
+    compared_in,
     group_label,
+    heading,
     in_words,
     lower_bounds,
     shown_groups,
@@ -52,6 +54,7 @@ _EXCLUSIONS = {
     "lesions_not_analysed": "Lesions on those images (counted as missed)",
     "breasts_without_label": "Breasts without a label (in no AUC)",
     "breasts_without_score": "Labelled breasts without a score (in no AUC)",
+    "exams_without_score": "Labelled exams without a score (in no AUC)",
     "label_only_images": "Images with a label only (in no FROC)",
     "images_with_unboxed_finding": "Images with a finding but no box (not normal)",
     "ignored_regions": "Ignored regions",
@@ -72,10 +75,9 @@ def summary_page(
 ) -> str:
     """`pictures` are the figures with their PNGs. `run` is that of `metrics.json`."""
     page = _Page(assessment, pictures)
-    names = " against ".join(card.predictions.name for card in assessment.cards)
     template = (resources.files(__package__) / "summary.html").read_text(encoding="utf-8")
     return Template(template).substitute(
-        title=escape(f"{assessment.title or 'Scores'} of {names}"),
+        title=escape(heading(assessment)),
         body="\n".join(page.parts(_shareable_run(run))),
     )
 
@@ -85,11 +87,13 @@ class _Page:
         self, assessment: Assessment, pictures: Sequence[tuple[NamedFigure, bytes]]
     ) -> None:
         self._assessment, self._card, self._pictures = assessment, assessment.card, pictures
+        self._columns = assessment.card.grouping.columns
         self._labels = _shareable_labels(assessment.card)
         self._table_numbers, self._figure_numbers = count(1), count(1)
 
     def parts(self, run: Mapping[str, str]) -> Iterator[str]:
-        assessment, sections = self._assessment, self._card.sections
+        assessment = self._assessment
+        sections = [name for name in SECTION_TITLES if assessment.cards_with(name)]
         sizes = "{patients:,} patients, {exams:,} exams, {images:,} images".format_map(
             assessment.counts
         )
@@ -97,24 +101,24 @@ class _Page:
         if assessment.caveats:
             items = "".join(f"<li>{escape(caveat)}</li>" for caveat in assessment.caveats)
             yield f'<ul class="caveats">{items}</ul>'
-        if assessment.other:
-            yield f"<p>For {escape(self._card.predictions.name)}:</p>"
+        if assessment.others:
+            yield f"<p>For {escape(self._card.name)}:</p>"
         yield f'<div class="headline">{"".join(self._headline())}</div>'
         yield '<h2>Cohort</h2><div class="columns">'
         yield self._counts("Who was scored", _COHORT) + self._counts("Exclusions", _EXCLUSIONS)
         yield "</div>"
-        if left_out := self._card.groups.keys() - {column for column, _ in self._labels}:
+        if left_out := self._columns.keys() - {column for column, _ in self._labels}:
             yield (
                 f'<p class="note">The groups by {escape(", ".join(sorted(left_out)))} could '
                 "identify patients or are too many for this page. They are in metrics.csv.</p>"
             )
-        for heading, kinds, of_cancer in (
+        for chapter, kinds, of_cancer in (
             ("Cancer", ("roc", "calibration"), True),
             ("Lesions", ("froc",), False),
         ):
             if names := [name for name in sections if name.startswith("cancer") == of_cancer]:
                 figures = "".join(self._figures(kinds))
-                yield f'<h2>{heading}</h2><div class="columns">{figures}</div>'
+                yield f'<h2>{chapter}</h2><div class="columns">{figures}</div>'
                 yield from (table for name in names for table in self._tables(name))
         if seen := assessment.seen:
             yield "<h2>Patients seen in training or tuning</h2>"
@@ -148,9 +152,7 @@ class _Page:
     def _figures(self, kinds: Sequence[str]) -> Iterator[str]:
         """A figure's legend names its groups, so it is shown only if they may all be named."""
         for figure, png in sorted(self._pictures, key=lambda pair: pair[0].column or ""):
-            groups = [
-                (figure.column or "", v) for v in self._card.groups.get(figure.column or "", ())
-            ]
+            groups = [(figure.column or "", v) for v in self._columns.get(figure.column or "", ())]
             if figure.kind in kinds and all(self._labels.get(g) == group_label(g) for g in groups):
                 title = escape(figure.plot.axes[0].get_title().replace("\n", ". "))
                 yield (
@@ -161,45 +163,64 @@ class _Page:
                 )
 
     def _tables(self, name: str) -> Iterator[str]:
-        card, other = self._card, self._assessment.other
-        title, section = SECTION_TITLES[name], card.sections[name]
-        whose = f": {card.predictions.name}" if other else ""
-        yield self._scores(f"{title}{_detail(name, card)}{whose}", section)
-        if other and name in other.sections:
-            seconds = other.sections[name]
-            yield self._scores(f"{title}{_detail(name, other)}: {other.predictions.name}", seconds)
-            metrics = [m for m in section[ALL].estimates if m in seconds[ALL].estimates]
+        """With several models, one table holds them all, and their groups follow."""
+        title, first = SECTION_TITLES[name], self._card
+        if not self._assessment.others:
+            yield self._scores(title + _detail(name, first), first.sections[name])
+            return
+        yield self._side_by_side(name)
+        cards = self._assessment.cards_with(name)
+        if len(list(self._by_column(cards[0].sections[name]))) == 1:
+            return
+        for card in cards:
+            caption = f"{title}{_detail(name, card)}: {card.name}"
+            yield self._scores(caption, card.sections[name])
+        for other in compared_in(self._assessment, name):
+            firsts, seconds = first.sections[name], other.sections[name]
+            metrics = [m for m in firsts[ALL].estimates if m in seconds[ALL].estimates]
             bodies = [
-                [[label, *_differences(section[g], seconds[g], metrics)] for g, label in groups]
-                for groups in self._by_column(section)
+                [[label, *_differences(firsts[g], seconds[g], metrics)] for g, label in groups]
+                for groups in self._by_column(firsts)
             ]
-            caption = f"{title}: {card.predictions.name} minus {other.predictions.name}"
-            yield self._table(caption, metrics, bodies)
+            yield self._table(f"{title}: {first.name} minus {other.name}", metrics, bodies)
+
+    def _side_by_side(self, name: str) -> str:
+        """A row for each model that has the section, and one for each paired difference."""
+        cards = self._assessment.cards_with(name)
+        rows = [card.sections[name][ALL] for card in cards]
+        counts = _shown_counts(rows[0])
+        metrics = list(dict.fromkeys(metric for row in rows for metric in row.estimates))
+        # What all models share goes into the caption, and otherwise beside each name.
+        alike = len({_detail(name, card) for card in cards}) == 1
+        models = [
+            [one.name + ("" if alike else _detail(name, one)), *_cells(row, counts, metrics)]
+            for one, row in zip(cards, rows, strict=True)
+        ]
+        differences = [
+            [
+                f"{cards[0].name} minus {other.name}",
+                *[""] * len(counts),
+                *_differences(rows[0], other.sections[name][ALL], metrics),
+            ]
+            for other in compared_in(self._assessment, name)
+        ]
+        caption = SECTION_TITLES[name] + (_detail(name, cards[0]) if alike else "")
+        return self._table(caption, [*counts, *metrics], [models, differences])
 
     def _scores(self, caption: str, section: Mapping[GroupName, Measures]) -> str:
-        counts = [name for name, n in section[ALL].counts.items() if n or name != "without_score"]
-        if "unpaired_lesions" in counts:
-            counts = ["lesions", "unpaired_lesions"]
-
-        def cells(measures: Measures) -> Iterator[str]:
-            yield from (f"{measures.counts[name]:,}" for name in counts)
-            for name, estimate in measures.estimates.items():
-                yield _value(estimate, name in lower_bounds(measures)) + _interval(
-                    estimate, measures
-                )
-
+        counts, metrics = _shown_counts(section[ALL]), list(section[ALL].estimates)
         bodies = [
-            [[label, *cells(section[group])] for group, label in groups]
+            [[label, *_cells(section[group], counts, metrics)] for group, label in groups]
             for groups in self._by_column(section)
         ]
-        return self._table(caption, [*counts, *section[ALL].estimates], bodies)
+        return self._table(caption, [*counts, *metrics], bodies)
 
     def _by_column(
         self, section: Mapping[GroupName, Measures]
     ) -> Iterator[list[tuple[GroupName, str]]]:
         shown = [g for g in shown_groups(self._assessment, section) if g in self._labels]
         for _, groups in groupby(shown, key=lambda group: group[0]):
-            yield [(group, self._labels[group]) for group in groups]
+            yield [(group, _capitalised(self._labels[group])) for group in groups]
 
     def _table(
         self, caption: str, headings: Sequence[str], bodies: Sequence[Sequence[Sequence[str]]]
@@ -208,9 +229,9 @@ class _Page:
         head = "".join(f"<th>{escape(_capitalised(in_words(name)))}</th>" for name in headings)
         parts = [f"<caption>Table {next(self._table_numbers)}. {escape(caption)}</caption>"]
         parts += [f"<thead><tr><th></th>{head}</tr></thead>"] if headings else []
-        for rows in bodies:
+        for rows in filter(None, bodies):
             lines = (
-                f"<tr><th>{escape(_capitalised(label))}</th><td>{'</td><td>'.join(cells)}</td></tr>"
+                f"<tr><th>{escape(label)}</th><td>{'</td><td>'.join(cells)}</td></tr>"
                 for label, *cells in rows
             )
             parts.append(f"<tbody>{''.join(lines)}</tbody>")
@@ -220,7 +241,7 @@ class _Page:
 def _shareable_labels(card: Scorecard) -> dict[GroupName, str]:
     """What the page calls each group. It has no row for one that is not here."""
     labels = {ALL: "all"}
-    for column, groups in card.groups.items():
+    for column, groups in card.grouping.columns.items():
         if _IDENTIFYING_COLUMN.search(column) or len(groups) > MAX_RESAMPLED_GROUPS:
             continue
         sizes = {
@@ -258,10 +279,23 @@ def _detail(section: str, card: Scorecard) -> str:
     }.get(section, "")
 
 
+def _shown_counts(overall: Measures) -> list[str]:
+    if "unpaired_lesions" in overall.counts:
+        return ["lesions", "unpaired_lesions"]
+    return [name for name, n in overall.counts.items() if n or name != "without_score"]
+
+
+def _cells(row: Measures, counts: Sequence[str], metrics: Sequence[str]) -> Iterator[str]:
+    yield from (f"{row.counts[name]:,}" for name in counts)
+    for name in metrics:
+        estimate = row.estimates.get(name, UNDEFINED)
+        yield _value(estimate, name in lower_bounds(row)) + _interval(estimate, row)
+
+
 def _differences(first: Measures, second: Measures, metrics: Sequence[str]) -> Iterator[str]:
     """Past the end of a curve, a difference would only show where its table was cut."""
     for name in metrics:
-        difference = first.estimates[name] - second.estimates[name]
+        difference = first.estimates.get(name, UNDEFINED) - second.estimates.get(name, UNDEFINED)
         if name in lower_bounds(first, second):
             yield "<small>not measured</small>"
         elif math.isnan(difference.value):

@@ -234,7 +234,7 @@ def _assess(
             _draw_saved(images, made, drawn)
         _report_unanalysed(made, list_reasons=isinstance(source, Predictor))
         predictions.append(made)
-    assessment = assess(images, predictions[0], options, *predictions[1:])
+    assessment = assess(images, predictions, options)
     if not assessment.card.sections:
         raise InputError(f"{predictions[0].name} has no marks, and no breast has a cancer label")
     return assessment

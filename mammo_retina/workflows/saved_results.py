@@ -111,7 +111,6 @@ class SavedResults:
             exams,
             self._seen(images),
             self.cut_off,
-            self.has_marks,
             mass_scores,
             self.origin.missing,
         )
@@ -132,7 +131,8 @@ class SavedResults:
             return ImageResult(path, image.identity, status, reason)
         marks = tuple(sorted(self.marks.get(path, ()), key=lambda mark: -mark.score)[:most])
         _, cancer_score = scores.get(path, _NO_SCORES)
-        return ImageResult(path, image.identity, status, "", marks, cancer_score=cancer_score)
+        result = ImageResult(path, image.identity, status, "", marks, cancer_score=cancer_score)
+        return result if self.has_marks else replace(result, scores_only=True)
 
     def _breast_scores(self, images: Sequence[AnnotatedImage]) -> dict[Path, BreastScores]:
         """By image. A row finds its breast by an image, or else by patient, study and side."""

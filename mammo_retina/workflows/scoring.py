@@ -46,6 +46,7 @@ SCORED_TABLES = (DETECTIONS, IMAGES, BREASTS)
 # What `write_scores` may write besides those tables, as patterns for `output_folder`.
 SCORE_FILES = (
     *(METRICS, METRICS_TABLE, SUMMARY),
+    *(f"{figures.ROC_OF_BREASTS}.{suffix}" for suffix in ("png", "pdf")),
     *(
         f"{kind}{grouped}.{suffix}"
         for kind in ("froc", "roc", "calibration")
@@ -56,7 +57,7 @@ SCORE_FILES = (
 
 
 class Evaluation:
-    """The scores of a model on an annotated table. Printing it gives the main ones.
+    """The scores of one or more models on an annotated table. Printing it gives the main ones.
 
     Attributes:
         errors: How many images failed while the model ran.
@@ -77,7 +78,7 @@ class Evaluation:
 
     @cached_property
     def table(self) -> "pd.DataFrame":
-        """A row for each metric of each group, with its interval, as in `metrics.csv`."""
+        """A row for each metric of each group and model, with its interval, as in `metrics.csv`."""
         import pandas as pd
 
         columns = table_columns(self._assessment)
@@ -125,11 +126,9 @@ class Evaluation:
 
 
 def assess(
-    images: Sequence[AnnotatedImage],
-    predictions: Predictions,
-    options: ScoringOptions,
-    other: Predictions | None = None,
+    images: Sequence[AnnotatedImage], models: Sequence[Predictions], options: ScoringOptions
 ) -> Assessment:
+    """Score every model on the same cases. The first is the headline, and each has its own name."""
     given, lowest = options.iou_threshold, options.score_threshold
     rules = Rules(
         HitRule(
@@ -140,7 +139,7 @@ def assess(
         MAP_IOU if given is None else given,
         -math.inf if lowest is None else lowest,
     )
-    return Assessment(images, predictions, rules, group_columns(options), other)
+    return Assessment(images, models, rules, group_columns(options))
 
 
 def group_columns(options: ScoringOptions) -> list[str]:
@@ -167,7 +166,7 @@ def score_results(
     """
     check_columns(images, group_columns(options))
     seen = {path: how for path, how in (exposures or {}).items() if how is not Exposure.UNSEEN}
-    assessment = assess(images, Predictions(name, results, seen), options)
+    assessment = assess(images, [Predictions(name, results, seen)], options)
     evaluation = Evaluation(assessment, run or {})
     if folder:
         write_scores(folder, assessment, evaluation.metrics)
@@ -191,10 +190,14 @@ def write_review_page(
     classes: Sequence[str],
     thresholds: Sequence[float | None],
 ) -> None:
-    """`tables` hold the truth. `thresholds` say where the page opens, for each model."""
+    """Write the page of the first model, with the second's marks beside its own, if it has any.
+
+    `tables` hold the truth. `thresholds` say where the page opens, for each model.
+    """
     from mammo_retina.reporting.review.report import PageScoring, ReviewReport, Rival
 
-    card, other = assessment.card, assessment.other
+    card = assessment.card
+    other = next((one for one in assessment.others[:1] if one.predictions.has_marks), None)
     curves = {
         group_label(group): measures.curve
         for group, measures in card.froc.items()
@@ -209,8 +212,7 @@ def write_review_page(
     exams, name = group_into_exams(assessment.images), card.predictions.name
     with ReviewReport(folder, model=name, classes=classes, tables=tables, scoring=scoring) as page:
         for exam in with_progress(exams, "writing the page", unit="exam"):
-            first, *second = (_as_scored(exam, one) for one in assessment.cards)
-            page.add(first, exam.images, *second)
+            page.add(_as_scored(exam, card), exam.images, other and _as_scored(exam, other))
 
 
 def _as_scored(exam: Exam[AnnotatedImage], card: Scorecard) -> ExamResult:

@@ -69,6 +69,7 @@ def predictions(pairs, name="model", threshold=0.5, **known):
 def scored(pairs, other=None, by=(), **known):
     """What `metrics.json` would hold. `other` is what a second model says of each image."""
     images = [annotated for annotated, _ in pairs]
-    second = other and predictions(list(zip(images, other, strict=True)), "other")
-    assessment = assess(images, predictions(pairs, **known), ScoringOptions(by=by), second)
+    models = [predictions(pairs, **known)]
+    models += [predictions(list(zip(images, other, strict=True)), "other")] if other else []
+    assessment = assess(images, models, ScoringOptions(by=by))
     return Evaluation(assessment, {}).metrics

@@ -63,7 +63,7 @@ def test_each_resample_has_the_froc_of_the_patients_drawn():
     pairs = [
         (one, [replace(m, score=round(m.score, 1)) for m in found[one.path]]) for one in images
     ]
-    estimates = assess(images, predictions(pairs), ScoringOptions()).card.froc[ALL].estimates
+    estimates = assess(images, [predictions(pairs)], ScoringOptions()).card.froc[ALL].estimates
     matched = match_all(images, {one.path: marks for one, marks in pairs}, HitRule())
     random = np.random.default_rng(0)
     for resample in range(20):
@@ -191,9 +191,9 @@ def test_a_comparison_leaves_out_whom_either_model_has_seen():
     def compared(count):
         seen = {one.path: Exposure.TRAINING for one in images[:count]}
         other = predictions(pairs, "other", seen=seen)
-        return assess(images, predictions(pairs, seen={}), ScoringOptions(), other)
+        return assess(images, [predictions(pairs, seen={}), other], ScoringOptions())
 
-    assert compared(1).other.cohort.images == images[1:]
+    assert compared(1).others[0].cohort.images == images[1:]
     assert compared(2).counts["images"] == 2
     assert "For other this is a training score" in compared(2).caveats[0]
 

@@ -158,7 +158,9 @@ def test_the_summary_names_both_models_and_no_patient():
     assert "Site &lt;i&gt;0$" in page
     assert not re.search(rf"mrn\d|smith|scan\d|<i>|https?:|{re.escape(os.getcwd())}", page, re.I)
     table = pd.read_csv("out/metrics.csv").query("section == 'cancer.breast' and metric == 'auc'")
-    assert table.query("column == 'all'")["difference"].tolist() == [1]
+    overall = table.query("column == 'all'").set_index("model")
+    assert overall["value"].to_dict() == {"new/detections.csv": 1, "old/detections.csv": 0}
+    assert overall["difference"].dropna().to_dict() == {"old/detections.csv": 1}
     assert "mrn077" in set(table["group"])
 
 

@@ -16,8 +16,11 @@ os.environ["KERAS_BACKEND"] = "tensorflow"
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 if TYPE_CHECKING:
+    from mammo_retina.api.adapting import adapt
     from mammo_retina.api.evaluating import evaluate
+    from mammo_retina.api.importing import import_data
     from mammo_retina.api.predicting import predict
+    from mammo_retina.api.splitting import split
     from mammo_retina.api.training import train
     from mammo_retina.datasets.annotations import read_annotations
     from mammo_retina.datasets.detections import read_detections
@@ -33,12 +36,15 @@ __all__ = [
     "Detector",
     "InputError",
     "Mammogram",
+    "adapt",
     "evaluate",
     "froc",
+    "import_data",
     "predict",
     "read_annotations",
     "read_detections",
     "read_mammogram",
+    "split",
     "train",
 ]
 
@@ -48,12 +54,15 @@ _MODULES = {
     "Detector": "inference.detector",
     "InputError": "errors",
     "Mammogram": "imaging.mammogram",
+    "adapt": "api.adapting",
     "evaluate": "api.evaluating",
     "froc": "evaluation.froc",
+    "import_data": "api.importing",
     "predict": "api.predicting",
     "read_annotations": "datasets.annotations",
     "read_detections": "datasets.detections",
     "read_mammogram": "imaging.reading",
+    "split": "api.splitting",
     "train": "api.training",
 }
 

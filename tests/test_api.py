@@ -13,6 +13,8 @@ from nbclient import NotebookClient
 
 import mammo_retina as mr
 from mammo_retina.cli.main import main
+from mammo_retina.options.adapt import AdaptOptions
+from mammo_retina.options.data import ImportOptions, SplitOptions
 from mammo_retina.options.evaluate import EvaluateOptions
 from mammo_retina.options.predict import PredictOptions
 from mammo_retina.options.training import TrainOptions
@@ -58,7 +60,14 @@ def test_the_docs_list_every_public_name():
 
 @pytest.mark.parametrize(
     ("function", "kind"),
-    [(mr.predict, PredictOptions), (mr.evaluate, EvaluateOptions), (mr.train, TrainOptions)],
+    [
+        (mr.predict, PredictOptions),
+        (mr.evaluate, EvaluateOptions),
+        (mr.train, TrainOptions),
+        (mr.import_data, ImportOptions),
+        (mr.split, SplitOptions),
+        (mr.adapt, AdaptOptions),
+    ],
 )
 def test_each_option_is_a_documented_keyword_with_the_same_default(function, kind):
     keywords = inspect.signature(function).parameters

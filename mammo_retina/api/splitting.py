@@ -24,7 +24,7 @@ class SplitResult(WrittenTables):
     summary: pd.DataFrame
 
     def __repr__(self) -> str:
-        return f"<SplitResult in {self.folder}>\n{self.summary}"
+        return f"<SplitResult in {self.folder}>\n{self.summary.to_string()}"
 
 
 @documented(SplitOptions)

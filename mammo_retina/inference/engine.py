@@ -3,21 +3,15 @@
 Each library is imported only for its own kind of file, since TensorFlow takes seconds.
 """
 
-import base64
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from mammo_retina.errors import InputError
 from mammo_retina.imaging.mammogram import Pixels
-from mammo_retina.model_files.encoder_weights import ENCODER, EncoderWeights
-from mammo_retina.model_files.manifest import (
-    MANIFEST,
-    Manifest,
-    Settings,
-    decode_manifest,
-    read_manifest,
-)
+from mammo_retina.model_files.encoder_weights import EncoderWeights
+from mammo_retina.model_files.manifest import Manifest, read_manifest
 from mammo_retina.model_files.settings import DetectorSettings
+from mammo_retina.model_files.stored import ENCODER, open_model
 from mammo_retina.model_files.unet_settings import UNetSettings
 from mammo_retina.prefetch import usable_cores
 
@@ -32,12 +26,13 @@ def load_detector_engines(
     path: Path, threads: int | None = None
 ) -> tuple[Engine, Engine | None, Manifest[DetectorSettings]]:
     """The detector, the second stage's encoder if the model has one, and the manifest."""
-    if path.suffix.lower() == ".onnx":
-        detector = OnnxEngine(path, threads)
-        exported = detector.manifest(DetectorSettings)
-        return detector, detector.encoder() if exported.settings.second_stage else None, exported
+    model, manifest = open_model(path), read_manifest(path, DetectorSettings)
+    if model.is_export:
+        detector = OnnxEngine(path, threads, graph=model.network())
+        if not manifest.settings.second_stage:
+            return detector, None, manifest
+        return detector, OnnxEngine(path, threads, graph=model.network(ENCODER)), manifest
 
-    manifest = read_manifest(path, DetectorSettings)
     from mammo_retina.inference.keras_engine import KerasEngine
     from mammo_retina.networks.encoder import build_encoder
     from mammo_retina.networks.retinanet import with_box_decoding
@@ -50,11 +45,10 @@ def load_detector_engines(
 
 
 def load_unet_engine(path: Path, threads: int | None = None) -> tuple[Engine, UNetSettings]:
-    if path.suffix.lower() == ".onnx":
-        engine = OnnxEngine(path, threads)
-        return engine, engine.manifest(UNetSettings).settings
+    model, settings = open_model(path), read_manifest(path, UNetSettings).settings
+    if model.is_export:
+        return OnnxEngine(path, threads, graph=model.network()), settings
 
-    settings = read_manifest(path, UNetSettings).settings
     from mammo_retina.inference.keras_engine import KerasEngine
     from mammo_retina.networks.snapshot import load_network
 
@@ -64,8 +58,8 @@ def load_unet_engine(path: Path, threads: int | None = None) -> tuple[Engine, UN
 class OnnxEngine:
     """An exported network in ONNX Runtime, whose telemetry the package has switched off."""
 
-    def __init__(self, path: Path, threads: int | None = None, graph: bytes | None = None) -> None:
-        """`graph` is a network that the file carries beside its main one."""
+    def __init__(self, path: Path, threads: int | None = None, *, graph: bytes) -> None:
+        """`graph` is a serialised ONNX model, and `path` names its source in errors."""
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
@@ -77,24 +71,9 @@ class OnnxEngine:
         options.enable_mem_pattern = False
         providers = [name for name in PROVIDERS if name in onnxruntime.get_available_providers()]
         try:
-            self._session = onnxruntime.InferenceSession(
-                graph or path.read_bytes(), options, providers=providers
-            )
+            self._session = onnxruntime.InferenceSession(graph, options, providers=providers)
         except Exception as error:  # ONNX Runtime's errors share no narrower base class.
             raise InputError(f"{path} cannot be loaded: {error}") from error
-        self._path, self._threads = path, threads
-
-    def _metadata(self, key: str) -> str:
-        entries: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
-        if key not in entries:
-            raise InputError(f"{self._path} was not written by mammo-retina convert-model")
-        return entries[key]
-
-    def manifest(self, kind: type[Settings]) -> Manifest[Settings]:
-        return decode_manifest(self._metadata(MANIFEST), kind, self._path)
-
-    def encoder(self) -> "OnnxEngine":
-        return OnnxEngine(self._path, self._threads, base64.b64decode(self._metadata(ENCODER)))
 
     def __call__(self, batch: Pixels) -> list[Pixels]:
         return list(self._session.run(None, {self._session.get_inputs()[0].name: batch}))

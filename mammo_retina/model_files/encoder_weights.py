@@ -20,10 +20,9 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from mammo_retina.errors import InputError
-from mammo_retina.model_files.manifest import read_member
+from mammo_retina.model_files.stored import ENCODER as ENCODER
+from mammo_retina.model_files.stored import open_snapshot
 
-# The name of the member in a `.keras` archive, and of the metadata entry in an ONNX file.
-ENCODER = "encoder"
 PATCH = 14
 # The later blocks describe everyday objects, and tell cancers from benign masses less well.
 BLOCKS = 6
@@ -40,7 +39,7 @@ class EncoderWeights:
 
     @classmethod
     def from_snapshot(cls, snapshot: Path) -> "EncoderWeights":
-        return cls(read_member(snapshot, ENCODER))
+        return cls(open_snapshot(snapshot).network(ENCODER))
 
     @classmethod
     def from_dinov2(cls, file: Path, side: int) -> "EncoderWeights":

@@ -18,6 +18,7 @@ from mammo_retina.model_files.encoder_weights import EncoderWeights
 from mammo_retina.model_files.manifest import Manifest
 from mammo_retina.model_files.onnx_file import save_onnx
 from mammo_retina.model_files.settings import DetectorSettings
+from mammo_retina.model_files.stored import ENCODER, MAIN
 from mammo_retina.model_files.unet_settings import UNetSettings
 from mammo_retina.networks.encoder import build_encoder
 from mammo_retina.networks.retinanet import with_box_decoding
@@ -40,8 +41,9 @@ def export_detector(
     int8_examples: Iterable[Pixels] | None = None,
 ) -> None:
     """`int8_examples` are batches like those it will see, which set each activation's range."""
-    second = encoder_graph(encoder, int8=int8_examples is not None) if encoder else None
-    save_onnx(path, detector_graph(network, manifest.settings, int8_examples), manifest, second)
+    further = {ENCODER: encoder_graph(encoder, int8_examples is not None)} if encoder else {}
+    graphs = {MAIN: detector_graph(network, manifest.settings, int8_examples), **further}
+    save_onnx(path, {name: graph.SerializeToString() for name, graph in graphs.items()}, manifest)
 
 
 def detector_graph(
@@ -58,7 +60,8 @@ def encoder_graph(encoder: EncoderWeights, int8: bool) -> onnx.ModelProto:
 
 
 def export_unet(path: Path, network: keras.Model, manifest: Manifest[UNetSettings]) -> None:
-    save_onnx(path, _converted(network, ("logits",), manifest.settings.tile), manifest)
+    graph = _converted(network, ("logits",), manifest.settings.tile)
+    save_onnx(path, {MAIN: graph.SerializeToString()}, manifest)
 
 
 def _converted(

@@ -16,12 +16,12 @@ from numpy.typing import NDArray
 
 from mammo_retina.atomic import replacing
 from mammo_retina.errors import InputError
-from mammo_retina.model_files.encoder_weights import ENCODER, EncoderWeights
-from mammo_retina.model_files.manifest import MANIFEST, Manifest
+from mammo_retina.model_files.encoder_weights import EncoderWeights
+from mammo_retina.model_files.manifest import Manifest
+from mammo_retina.model_files.stored import ENCODER, MANIFEST, OPTIMIZER, open_snapshot
 from mammo_retina.networks.normalisation import FusedBatchNormalization
 
 WEIGHTS = "model.weights.h5"
-OPTIMIZER = "optimizer.npz"
 CUSTOM_OBJECTS = {
     kind.__name__: kind for kind in (UpsampleLike, PriorProbability, FusedBatchNormalization)
 }
@@ -51,8 +51,9 @@ def save_snapshot(
 
 def load_network(path: Path) -> keras.Model:
     """The network in float32, whatever it trained in. Safe mode refuses a file that holds code."""
+    file = open_snapshot(path).keras_file()
     try:
-        network = keras.saving.load_model(path, CUSTOM_OBJECTS, compile=False, safe_mode=True)
+        network = keras.saving.load_model(file, CUSTOM_OBJECTS, compile=False, safe_mode=True)
     except (OSError, ValueError, TypeError, KeyError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} cannot be loaded: {error}") from error
     set_precision(network, "float32")
@@ -70,7 +71,7 @@ def averaged_network(snapshots: Sequence[Path]) -> keras.Model:
 
 
 def load_optimizer_state(path: Path) -> list[NDArray[Any]]:
-    with zipfile.ZipFile(path) as archive:
+    with zipfile.ZipFile(open_snapshot(path).keras_file()) as archive:
         if OPTIMIZER not in archive.namelist():
             raise InputError(
                 f"{path} holds no optimizer state. Resume from the run's last.keras, "

@@ -21,6 +21,7 @@ from mammo_retina.model_files.manifest import Manifest, Settings, describe, hold
 from mammo_retina.model_files.overrides import check_architecture, updated, with_merging
 from mammo_retina.model_files.seen import read_seen, without_seen
 from mammo_retina.model_files.settings import DetectorSettings
+from mammo_retina.model_files.stored import open_snapshot
 from mammo_retina.model_files.unet_settings import UNetSettings
 from mammo_retina.options.convert_model import ConvertOptions
 from mammo_retina.options.fields import flag
@@ -42,6 +43,8 @@ def convert_model(options: ConvertOptions) -> Path:
         raise InputError(f"{target} is the snapshot itself; choose another name")
     if target.exists() and not options.overwrite:
         raise InputError(f"{target} exists; choose another name, or replace it with --overwrite")
+    for path in (source, *others):
+        open_snapshot(path)  # Refuses an export before TensorFlow starts.
     if holds(source, UNetSettings):
         _convert_unet(source, target, options)
     else:

@@ -103,5 +103,5 @@ def test_the_bundled_models_know_their_cbis_ddsm_images(model, real_data, tmp_pa
 
 def test_a_file_that_is_no_model_is_named(tmp_path):
     (tmp_path / "model.onnx").write_text("no")
-    with pytest.raises(InputError, match=r"model\.onnx cannot be read"):
+    with pytest.raises(InputError, match=r"model\.onnx is not a mammo-retina model"):
         read_seen(tmp_path / "model.onnx")

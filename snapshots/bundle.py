@@ -1,0 +1,72 @@
+"""Bundle finished models in parts: a small manifest, and a file for each network.
+
+    python snapshots/bundle.py mammo_retina/model_files/bundled detector.keras detector.onnx
+
+Saving or exporting a network again gives other bytes, for its date and the names of its nodes.
+So a part that holds the same network already is left as it is, and a commit does not carry it.
+"""
+
+import io
+import sys
+import zipfile
+from pathlib import Path
+
+import h5py
+import msgspec
+import onnx
+
+from mammo_retina.atomic import replacing, write_json
+from mammo_retina.digests import file_digest
+from mammo_retina.model_files.manifest import FORMAT_VERSION
+from mammo_retina.model_files.stored import MAIN, Part, open_model
+
+
+def bundle(source: Path, folder: Path) -> Path:
+    """Write the parts into `folder`, and return their manifest, which takes the model's name."""
+    model, parts = open_model(source), {}
+    for name in model.readers:
+        suffix = source.suffix if model.is_export or name == MAIN else ".weights"
+        file, network = folder / f"{source.stem}.{name}{suffix}", model.network(name)
+        essence = {".onnx": _graph, ".keras": _arrays}.get(suffix, bytes)
+        if not file.exists() or essence(file.read_bytes()) != essence(network):
+            with replacing(file) as scratch:
+                scratch.write_bytes(network)
+        parts[name] = Part(file.name, file_digest(file))
+    manifest = msgspec.json.decode(model.manifest)
+    write_json(folder / source.name, manifest | {"format_version": FORMAT_VERSION, "parts": parts})
+    return folder / source.name
+
+
+def _graph(network: bytes) -> list[tuple[str, int]]:
+    """A hash of all that each output is computed from, whatever the nodes' names and order."""
+    graph = onnx.load_from_string(network).graph
+    hashes = {value.name: hash(value.name) for value in graph.input}
+    for tensor in graph.initializer:
+        array = onnx.numpy_helper.to_array(tensor)
+        hashes[tensor.name] = hash((array.dtype, array.shape, array.tobytes()))
+    for node in graph.node:
+        attributes = frozenset(attribute.SerializeToString() for attribute in node.attribute)
+        inputs = tuple(hashes[name] for name in node.input if name)
+        for index, name in enumerate(node.output):
+            hashes[name] = hash((node.op_type, attributes, inputs, index))
+    return [(value.name, hashes[value.name]) for value in graph.output]
+
+
+def _arrays(network: bytes) -> dict[str, bytes]:
+    """The weights of a Keras archive, by their place in it."""
+    arrays = {}
+
+    def collect(name: str, item: h5py.HLObject) -> None:
+        if isinstance(item, h5py.Dataset):
+            arrays[name] = item[()].tobytes()
+
+    stored = zipfile.ZipFile(io.BytesIO(network)).read("model.weights.h5")
+    with h5py.File(io.BytesIO(stored)) as weights:
+        weights.visititems(collect)
+    return arrays
+
+
+if __name__ == "__main__":
+    target, *sources = map(Path, sys.argv[1:])
+    for finished in sources:
+        print(bundle(finished, target))

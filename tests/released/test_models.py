@@ -1,9 +1,10 @@
-"""Models and runs that release 0.1 wrote. `models/make.py` says how."""
+"""Models and runs that earlier releases wrote. The scripts in `models/` say how."""
 
 import csv
 import tarfile
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from mammo_retina import read_annotations, read_detections
@@ -49,6 +50,20 @@ def test_models_give_the_detections_and_outlines_that_they_gave(unpack, kind, ou
             assert new.score == pytest.approx(old.score, abs=1e-3)
             assert (new.birads, new.density) == pytest.approx((old.birads, old.density), abs=0.015)
             assert new.outline.area_px == pytest.approx(old.outline.area_px, rel=0.02)
+
+
+@pytest.mark.parametrize("kind", ["onnx", "keras"])
+def test_a_second_stage_of_format_3_gives_the_scores_that_it_gave(unpack, kind):
+    unpack("format-3")
+    model, flags = f"format-3/model.{kind}", "--score-threshold 0 --max-detections 3 --no-overlays"
+    assert main(f"predict val.csv --model {model} {flags} --output-dir now".split()) == 0
+    for table, columns, tolerance in (
+        ("detections", ["x1", "y1", "x2", "y2"], 0.15),
+        ("detections", ["score", "malignancy"], 2e-3),
+        ("breasts", ["cancer_score"], 2e-3),
+    ):
+        then, now = (pd.read_csv(f"{f}/{table}.csv") for f in (f"format-3/found-{kind}", "now"))
+        assert now[columns].to_numpy() == pytest.approx(then[columns].to_numpy(), abs=tolerance)
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,7 @@ COMMANDS = {
     "adapt": "fit a model to a site from breast labels, without boxes",
     "evaluate": "score a model or saved detections",
     "predict": "find masses and score each breast, in files, folders or a table",
+    "export": "write 16-bit PNGs for a model that needs its own environment",
     "repeat": "run again what a run record describes",
     "send": "send the DICOM results of a predict run to an archive",
     "serve": "receive studies as a DICOM node, and send back reports",

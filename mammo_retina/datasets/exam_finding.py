@@ -70,6 +70,8 @@ def unless_rounded(identifier: str) -> str:
 
 
 def _loose(identifier: str) -> str:
+    if identifier.isascii() and identifier.isdigit():
+        return identifier.lstrip("0") or "0"
     plain = unicodedata.normalize("NFKC", identifier).casefold()
     number = _NUMBER.fullmatch(plain)
     return re.sub(r"\D", "", number[1]).lstrip("0") or "0" if number else plain

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from mammo_retina.datasets.exam_finding import NoJoinError
-from mammo_retina.datasets.export_names import export_id, export_id_in
+from mammo_retina.datasets.exporting.names import export_id, export_id_in
 from mammo_retina.datasets.table import PathResolver
 from mammo_retina.domain.annotation import AnnotatedImage
 from mammo_retina.errors import InputError, some_of

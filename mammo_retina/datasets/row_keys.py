@@ -45,8 +45,8 @@ def key_column(heading: str) -> str:
 
 
 def parse_keys(row: Row, date_column: str) -> RowKeys:
-    cells = (row[name] for name in (*KEYS, date_column))
-    return RowKeys(*("" if cell.lower() in UNKNOWN else cell.removeprefix("'") for cell in cells))
+    cells = [row[name] for name in (*KEYS, date_column)]
+    return RowKeys(*["" if cell.lower() in UNKNOWN else cell.removeprefix("'") for cell in cells])
 
 
 @lru_cache

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from mammo_retina.datasets.cells import BOX_COLUMNS, UNKNOWN, parse_number
-from mammo_retina.datasets.export_names import export_id_in
+from mammo_retina.datasets.exporting.names import export_id_in
 from mammo_retina.datasets.layout import Expected, column_name, find_layout, letters
 from mammo_retina.datasets.records import grids_of
 from mammo_retina.datasets.row_keys import KEYS, RowKeys, key_column, parse_keys, parse_sides

@@ -10,7 +10,7 @@ from statistics import fmean
 from typing import Literal, NamedTuple
 
 from mammo_retina.datasets.exam_finding import ExamFinder, NoJoinError, same_id, unless_rounded
-from mammo_retina.datasets.export_names import NYU_INDEX, parse_place
+from mammo_retina.datasets.exporting.names import NYU_INDEX, parse_place
 from mammo_retina.datasets.image_finding import ImageFinder
 from mammo_retina.datasets.row_keys import KEYS
 from mammo_retina.datasets.score_rows import Level, ScoreRow, ScoreTable, read_score_table
@@ -110,7 +110,8 @@ class _Joiner:
                 return {case}
             raise NoJoinError(f"exam {row.place} of the export is not annotated")
         if image := self._image_finder.find(row.file, row.uid):
-            _refuse_another_exams(row, image, level)
+            if row.sides or any(row.keys):
+                _refuse_another_exams(row, image, level)
             # For want of a side, a run takes each image for a breast of its own.
             is_one_image = level == "image" or (level == "breast" and not row.sides)
             return {_Target(self._case_of[id(image)], str(image.path) if is_one_image else "")}

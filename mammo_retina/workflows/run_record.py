@@ -31,7 +31,7 @@ FORMAT_VERSION = 1
 # `repeat` calls `workflows.NAME.NAME(options)` for each of these.
 REPEATABLE = (
     *("predict", "evaluate", "train", "cross-validate", "adapt", "split"),
-    *("segment-train", "segment-evaluate", "audit", "study", "debug"),
+    *("segment-train", "segment-evaluate", "audit", "study", "debug", "export"),
 )
 
 _BUNDLED = "bundled"

@@ -1,0 +1,1 @@
+"""The files that `export` writes for other groups' models."""

@@ -6,13 +6,16 @@ import cv2
 import numpy as np
 
 from mammo_retina.atomic import replacing
-from mammo_retina.imaging.breast import find_breast
+from mammo_retina.imaging.breast import MARGIN, THUMBNAIL_SIDE, find_breast, tissue_mask
 from mammo_retina.imaging.formats import Format, format_of
 from mammo_retina.imaging.header import decoding
 from mammo_retina.imaging.mammogram import Mammogram, Pixels, check_finite
+from mammo_retina.imaging.pictures import shrunk
 from mammo_retina.imaging.reading import read_pixels
 
 WHITE = 2**16 - 1
+# Air lies below this share of the way from its usual level to the tissue's.
+_BRIGHTEST_AIR = 0.25
 
 
 def read_greys(path: Path, *, windowed: bool) -> Mammogram:
@@ -39,6 +42,20 @@ def full_range(image: Mammogram) -> tuple[Pixels, bool]:
     scaled = levels.astype(np.float32)
     scaled *= WHITE / (float(scaled.max()) or 1)
     return np.rint(scaled, out=scaled).astype(np.uint16), breast.faces_left
+
+
+def with_black_air(positive: Pixels) -> Pixels:
+    """Set the air to exactly 0. Only what is both dark and clear of the breast is changed."""
+    thumbnail = shrunk(positive, THUMBNAIL_SIDE)
+    tissue = tissue_mask(thumbnail)
+    reach = 2 * round(MARGIN * max(thumbnail.shape)) + 1
+    near = cv2.dilate(tissue.astype(np.uint8), np.ones((reach, reach)))
+    if near.all():
+        return positive
+    air = float(np.median(thumbnail[near == 0]))
+    brightest = air + _BRIGHTEST_AIR * (float(thumbnail[tissue].mean()) - air)
+    near = cv2.resize(near, positive.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    return np.where((near == 0) & (positive <= brightest), np.uint16(0), positive)
 
 
 def save_png(path: Path, pixels: Pixels) -> None:

@@ -22,7 +22,7 @@ from mammo_retina.datasets.table import relative_path, write_table
 from mammo_retina.domain.exam import Exam, ImageFile
 from mammo_retina.errors import SHOWN_REASONS, InputError, some_of
 from mammo_retina.imaging.header import UnsuitableError, decoding, unsuitable
-from mammo_retina.imaging.plain_png import full_range, read_greys, save_png
+from mammo_retina.imaging.plain_png import full_range, read_greys, save_png, with_black_air
 from mammo_retina.imaging.reading import read_header
 from mammo_retina.imaging.suitability import unsuitable_images, unsuitable_pixels
 from mammo_retina.options.export import ExportOptions
@@ -160,6 +160,7 @@ class _Converter:
                 if not self.force and (reason := unsuitable_pixels(greys.pixels)):
                     raise unsuitable(image.path, reason)
                 pixels, faces_left = full_range(greys)
+            pixels = with_black_air(pixels) if self.layout.black_air else pixels
             mirrored = self.layout.faces_by_side and faces_left != (image.identity.side == "R")
             save_png(self.scratch_file(name, mirrored), pixels[:, ::-1] if mirrored else pixels)
         return ExportedImage(image.path, image.identity, name, mirrored, cancer)

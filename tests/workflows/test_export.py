@@ -123,6 +123,21 @@ def test_nyu_gets_whole_exams_that_face_its_way_with_true_boxes(table, out, expo
     assert "no usable L MLO, R CC, R MLO" in lone["reason"]
 
 
+def test_nyu_gets_air_of_zero_and_all_the_tissue(tmp_path, out, export, breast):
+    fog = np.random.default_rng(0).integers(2000, 2400, breast.shape, np.uint16)
+    fog[0, -1] = 0
+    for side, view in VIEWS:
+        Image.fromarray(np.maximum(breast // 2, fog)).save(tmp_path / f"x_{side}_{view}.png")
+    written = {}
+    for layout in ("png", "nyu"):
+        export(tmp_path, "--layout", layout)
+        written[layout] = pixels_of(next((out / "images").glob("*_L_CC.png")))
+    assert written["png"][:, -10:].mean() > 1000
+    assert not written["nyu"][:, -10:].any()
+    tissue = breast // 2 > 2400
+    assert np.array_equal(written["nyu"][tissue], written["png"][tissue])
+
+
 def test_nyus_outputs_join_unedited(table, out, export, tmp_path):
     export(table, "--layout", "nyu")
     exams, scores = pickle.loads((out / "data.pkl").read_bytes()), tmp_path / "scores.csv"

@@ -57,6 +57,7 @@ class Layout:
         four_views: Only the four standard views are taken, and an exam needs them all.
         repeats: A view may have several images.
         faces_by_side: A left breast must face right, and a right one left.
+        black_air: The model takes every pixel above 0 for tissue.
     """
 
     listing: tuple[str, Callable[[Path, Exams], None]] | None = None
@@ -64,6 +65,7 @@ class Layout:
     four_views: bool = False
     repeats: bool = True
     faces_by_side: bool = False
+    black_air: bool = False
 
     def unfit(self, images: Sequence[Identified]) -> dict[Path, str]:
         """Why each of an exam's images that the model cannot take is left out."""
@@ -130,6 +132,6 @@ def _mirai_rows(folder: Path, exams: Exams) -> Iterator[dict[str, Cell]]:
 
 LAYOUTS = {
     "png": Layout(),
-    "nyu": Layout(("data.pkl", _write_nyu), four_views=True, faces_by_side=True),
+    "nyu": Layout(("data.pkl", _write_nyu), four_views=True, faces_by_side=True, black_air=True),
     "mirai": Layout(("metadata.csv", _write_mirai), windowed=False, four_views=True, repeats=False),
 }

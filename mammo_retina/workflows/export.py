@@ -18,6 +18,7 @@ from mammo_retina.datasets.exporting.annotations import (
 )
 from mammo_retina.datasets.exporting.layouts import IMAGES, LAYOUTS, ExportedImage, Layout
 from mammo_retina.datasets.exporting.names import export_name
+from mammo_retina.datasets.output_folder import output_folder, recorded_names
 from mammo_retina.datasets.table import relative_path, write_table
 from mammo_retina.domain.exam import Exam, ImageFile
 from mammo_retina.errors import SHOWN_REASONS, InputError, some_of
@@ -28,7 +29,6 @@ from mammo_retina.imaging.suitability import unsuitable_images, unsuitable_pixel
 from mammo_retina.options.export import ExportOptions
 from mammo_retina.prefetch import prefetch, usable_cores
 from mammo_retina.progress import with_progress
-from mammo_retina.workflows.output_folder import output_folder, recorded_names
 from mammo_retina.workflows.run_record import RUN_RECORD, write_run_record
 
 log = logging.getLogger(__name__)
@@ -201,10 +201,8 @@ def _exams(paths: Sequence[Path]) -> list[Exam[ImageFile]]:
 
 
 def _is_our_output(folder: Path) -> bool:
-    """Whether an earlier run made this folder's pictures. An import's `images` are input."""
-    recorded = recorded_names(folder.parent)
-    is_output = folder.name in recorded and (folder.name != IMAGES or LEFT_OUT in recorded)
-    return is_output or folder.suffix == ".in-progress"
+    """Whether an earlier run, finished or not, made this folder's pictures."""
+    return folder.name in recorded_names(folder.parent) or folder.suffix == ".in-progress"
 
 
 def _list_left_out(table: Path, left_out: Sequence[LeftOut]) -> None:

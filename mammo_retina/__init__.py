@@ -18,6 +18,7 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 if TYPE_CHECKING:
     from mammo_retina.api.adapting import adapt
     from mammo_retina.api.evaluating import evaluate
+    from mammo_retina.api.exporting import export
     from mammo_retina.api.importing import import_data
     from mammo_retina.api.predicting import predict
     from mammo_retina.api.splitting import split
@@ -38,6 +39,7 @@ __all__ = [
     "Mammogram",
     "adapt",
     "evaluate",
+    "export",
     "froc",
     "import_data",
     "predict",
@@ -56,6 +58,7 @@ _MODULES = {
     "Mammogram": "imaging.mammogram",
     "adapt": "api.adapting",
     "evaluate": "api.evaluating",
+    "export": "api.exporting",
     "froc": "evaluation.froc",
     "import_data": "api.importing",
     "predict": "api.predicting",

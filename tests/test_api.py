@@ -16,6 +16,7 @@ from mammo_retina.cli.main import main
 from mammo_retina.options.adapt import AdaptOptions
 from mammo_retina.options.data import ImportOptions, SplitOptions
 from mammo_retina.options.evaluate import EvaluateOptions
+from mammo_retina.options.export import ExportOptions
 from mammo_retina.options.predict import PredictOptions
 from mammo_retina.options.training import TrainOptions
 
@@ -67,6 +68,7 @@ def test_the_docs_list_every_public_name():
         (mr.import_data, ImportOptions),
         (mr.split, SplitOptions),
         (mr.adapt, AdaptOptions),
+        (mr.export, ExportOptions),
     ],
 )
 def test_each_option_is_a_documented_keyword_with_the_same_default(function, kind):

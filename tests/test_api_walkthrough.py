@@ -84,3 +84,15 @@ def test_a_notebook_cell_may_run_again_but_changes_no_table_unasked(site):
     with pytest.raises(mr.InputError, match="overwrite"):
         mr.split(labels)
     assert list(mr.split(labels, overwrite=True).tables) == ["train", "val", "test"]
+
+
+def test_an_export_keeps_the_labels_and_shows_what_failed(site):
+    labels = mr.import_data("dicom", site[0], labels=site[1]).frame("annotations").head(2)
+    Path("broken.png").write_bytes(b"\x89PNG\r\n\x1a\n")
+    exported = mr.export([labels, "broken.png"])
+    table = exported.frame("annotations")
+    assert list(table.cancer) == list(labels.cancer)
+    assert sorted(table.path) == sorted(map(str, exported.folder.glob("images/*.png")))
+    assert list(exported.errors.path) == [str(Path("broken.png").resolve())]
+    assert "2 images of 1 exams" in repr(exported)
+    assert mr.export(labels, output_dir="clean").errors.empty

@@ -7,7 +7,7 @@ import importlib
 import os
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # ONNX Runtime reports usage over the network unless this is set before its first import.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"

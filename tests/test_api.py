@@ -43,7 +43,7 @@ def saved(folder, name):
 
 
 def assert_same_tables(found, folder):
-    for name in ("detections", "candidates", "images", "breasts"):
+    for name in ("detections", "candidates", "images", "breasts", "exams"):
         ours, theirs = getattr(found, name), saved(folder, name)
         pd.testing.assert_frame_equal(ours, theirs.astype(ours.dtypes))
 

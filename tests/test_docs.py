@@ -14,8 +14,8 @@ each_page = pytest.mark.parametrize(
     "page", sorted(PAGES), ids=lambda page: page.relative_to(ROOT).as_posix()
 )
 FLAG = re.compile(r"(?<![\w-])--[a-z][a-z0-9-]*")
-# Of Dask, storescu and systemctl.
-FLAGS_OF_OTHER_PROGRAMS = {"--nthreads", "--scan-directories", "--now"}
+# Of Dask, DCMTK and systemctl.
+FLAGS_OF_OTHER_PROGRAMS = {"--nthreads", "--scan-directories", "--min-max-window", "--now"}
 
 
 def prose(page):

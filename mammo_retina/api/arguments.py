@@ -10,19 +10,32 @@ from dataclasses import fields
 from datetime import date
 from numbers import Real
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from mammo_retina.datasets.table import Cell, column_name, write_table
+from mammo_retina.imaging.mammogram import Mammogram
 from mammo_retina.options.checking import Options, checked
 from mammo_retina.options.fields import help_text
+from mammo_retina.workflows.models import IN_MEMORY
 
 PathLike: TypeAlias = str | os.PathLike[str]
 TableLike: TypeAlias = PathLike | pd.DataFrame
 
-_PATH_COLUMNS = ("path", "mask_path")
+
+class ScoresImages(Protocol):
+    def score_image(self, image: Mammogram, /) -> Any: ...
+
+
+class ScoresExams(Protocol):
+    def score_exam(self, images: list[Mammogram], /) -> Any: ...
+
+
+ModelLike: TypeAlias = PathLike | ScoresImages | ScoresExams
+
+_PATH_COLUMNS = ("path", "mask_path", "first_image")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -55,11 +68,26 @@ def options_from(kind: type[Options], arguments: Mapping[str, Any]) -> Iterator[
                 file = Path(folder, name, "DataFrame.csv")
                 _write_frame(value, file)
                 return file
+            if isinstance(value, Mapping):
+                return {key: plain(name, item) for key, item in value.items()}
             if isinstance(value, list | tuple | pd.Series | np.ndarray | Iterator):
                 return tuple(plain(f"{name}-{n}", item) for n, item in enumerate(value, start=1))
             return value.item() if isinstance(value, np.generic) else value
 
         yield checked(kind, {name: plain(name, value) for name, value in arguments.items()})
+
+
+def with_stand_ins(value: Any, place: str, in_memory: dict[Path, object]) -> Any:
+    """Replace each object among these models or results by a path that `in_memory` maps to it."""
+    if isinstance(value, Mapping):
+        return {name: with_stand_ins(one, name, in_memory) for name, one in value.items()}
+    if isinstance(value, list | tuple):
+        return [with_stand_ins(one, f"{place}-{n}", in_memory) for n, one in enumerate(value, 1)]
+    if value is None or isinstance(value, str | os.PathLike | pd.DataFrame):
+        return value
+    path = IN_MEMORY / place / getattr(value, "__name__", type(value).__name__)
+    in_memory[path] = value
+    return path
 
 
 def _write_frame(frame: pd.DataFrame, file: Path) -> None:

@@ -1,21 +1,26 @@
 """`mammo_retina.predict`."""
 
-import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 import pandas as pd
 
-from mammo_retina.api.arguments import PathLike, TableLike, documented, options_from
-from mammo_retina.atomic import write_json
-from mammo_retina.datasets.results import BREASTS, CANDIDATES, DETECTIONS, IMAGES, ResultTables
+from mammo_retina.api.arguments import (
+    ModelLike,
+    PathLike,
+    TableLike,
+    documented,
+    options_from,
+    with_stand_ins,
+)
+from mammo_retina.datasets.results import BREASTS, CANDIDATES, DETECTIONS, EXAMS, IMAGES
 from mammo_retina.domain.result import ExamResult, Status
 from mammo_retina.options.predict import PredictOptions
 from mammo_retina.workflows import predict as workflow
-from mammo_retina.workflows.run_record import RUN_RECORD, RunRecord, describe_run
+from mammo_retina.workflows.result_origin import Origin
+from mammo_retina.workflows.saved_results import SavedResults
 
 
 class Prediction:
@@ -25,14 +30,14 @@ class Prediction:
     """
 
     def __init__(
-        self, results: Sequence[ExamResult], summary: workflow.PredictionSummary, record: RunRecord
+        self, results: Sequence[ExamResult], summary: workflow.PredictionSummary, model: Path | None
     ) -> None:
-        self._results, self._summary, self._record = results, summary, record
+        self._results, self._summary, self._model = results, summary, model
 
     @property
     def threshold(self) -> float:
         """The lowest score that `detections` holds."""
-        return self._summary.threshold
+        return self._summary.model.threshold
 
     @cached_property
     def detections(self) -> pd.DataFrame:
@@ -54,29 +59,28 @@ class Prediction:
         """A row for each breast, with its `mass_score` and `cancer_score`."""
         return self._summary.tables.frame(BREASTS, self._results)
 
+    @cached_property
+    def exams(self) -> pd.DataFrame:
+        """A row for each exam, with its `cancer_score`."""
+        return self._summary.tables.frame(EXAMS, self._results)
+
     def __repr__(self) -> str:
         summary = self._summary
+        marks = f"{summary.marks} marks in" if summary.searched_images else "scores for"
         images = ", ".join(f"{summary.images[status]} {status}" for status in Status)
-        return f"<Prediction: {summary.marks} marks in {summary.exams} exams; images: {images}>"
+        return f"<Prediction: {marks} {summary.exams} exams; images: {images}>"
 
 
-@contextmanager
-def as_saved_run(found: Prediction, name: str) -> Iterator[Path]:
-    """Its `detections.csv`, among the run's other tables, in a temporary folder called `name`."""
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch, name)
-        with ResultTables().writing(folder) as tables:
-            for result in found._results:
-                tables.add(result)
-        write_json(folder / RUN_RECORD, found._record)
-        yield folder / DETECTIONS
+def as_saved_results(found: Prediction) -> SavedResults:
+    origin = Origin.of_model(found._model, found._summary.model.file_digest)
+    return SavedResults.of_run(Path(), found._results, origin)
 
 
 @documented(PredictOptions)
 def predict(
     paths: TableLike | Iterable[TableLike],
     *,
-    model: PathLike | None = None,
+    model: ModelLike | None = None,
     score_threshold: float | None = None,
     outline: bool = False,
     outline_model: PathLike | None = None,
@@ -87,6 +91,7 @@ def predict(
     dicom: bool = False,
     cad_sr: bool = False,
     single_view: bool = False,
+    combine: Literal["mean", "max"] = "mean",
     force: bool = False,
     tiled: bool | None = None,
     flip: bool | None = None,
@@ -104,17 +109,17 @@ def predict(
 ) -> Prediction:
     """Find masses, and score each breast for cancer. An option left at None is the model's own.
 
+    `model` may also be any object with a method `score_image` or `score_exam`.
     An image that cannot be analysed raises no error: `images` gives its status and the reason.
     Without `output_dir`, nothing is written.
 
     Raises:
         InputError: An option, the model or a table cannot be used, or no image was analysed.
     """
-    with options_from(PredictOptions, dict(locals())) as options:
-        results: list[ExamResult] = []
-        summary = workflow.predict(options, results.append)
-        # Its paths count from a folder as deep as the one in which `as_saved_run` puts it.
-        folder = Path(tempfile.gettempdir(), "scratch", "name")
-        facts = {"threshold": summary.threshold}
-        record = describe_run(folder, "predict", replace(options, paths=()), facts=facts)
-    return Prediction(results, summary, record)
+    arguments = dict(locals())
+    in_memory: dict[Path, object] = {}
+    arguments["model"] = with_stand_ins(model, "model", in_memory)
+    results: list[ExamResult] = []
+    with options_from(PredictOptions, arguments) as options:
+        summary = workflow.predict(options, results.append, in_memory)
+    return Prediction(results, summary, options.model)

@@ -1,6 +1,6 @@
 """Deriving a command's flags from its dataclass of options. `checked` judges their values."""
 
-from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction
+from argparse import SUPPRESS, Action, ArgumentParser, BooleanOptionalAction
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import Field, fields
@@ -45,6 +45,9 @@ def _keywords(one: Field[Any], default: Any) -> dict[str, Any]:
         derived["action"] = "store_true" if default is False else BooleanOptionalAction
         return derived | stated
 
+    if isinstance(kind, inspect.DictType):
+        return derived | stated | {"action": _Named, "help": f"{stated['help']}; may repeat"}
+
     item = kind.item_type if isinstance(kind, inspect.VarTupleType) else kind
     derived["type"] = read = _reader(item)
     if isinstance(item, inspect.LiteralType):
@@ -60,6 +63,19 @@ def _keywords(one: Field[Any], default: Any) -> dict[str, Any]:
         derived |= {"action": "append", "default": None if default is None else []}
         stated["help"] += "; may repeat"
     return derived | stated
+
+
+class _Named(Action):
+    """Collects each `NAME=VALUE` into a dictionary."""
+
+    def __call__(self, parser: ArgumentParser, args: Any, text: Any, flag: Any = None) -> None:
+        name, _, value = (part.strip() for part in text.partition("="))
+        known = getattr(args, self.dest) or {}
+        if not (name and value):
+            parser.error(f"{flag}: expected {self.metavar}, got '{text}'")
+        if name in known:
+            parser.error(f"{flag} names '{name}' twice")
+        setattr(args, self.dest, {**known, name: value})
 
 
 def _reader(kind: inspect.Type) -> Callable[[str], Any]:

@@ -19,7 +19,7 @@ COMMANDS = {
     "train": "train a detector, or resume a run",
     "cross-validate": "train and score every fold, and pool the results",
     "adapt": "fit a model to a site from breast labels, without boxes",
-    "evaluate": "score a model or saved detections",
+    "evaluate": "score models and saved results, side by side",
     "predict": "find masses and score each breast, in files, folders or a table",
     "export": "write 16-bit PNGs for a model that needs its own environment",
     "repeat": "run again what a run record describes",

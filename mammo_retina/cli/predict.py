@@ -13,18 +13,20 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from mammo_retina.datasets.results import BREASTS, DETECTIONS
-    from mammo_retina.domain.result import Status
+    from mammo_retina.datasets.results import BREASTS, DETECTIONS, EXAMS
     from mammo_retina.reporting.review import PAGE
     from mammo_retina.workflows.exam_files import DICOM
     from mammo_retina.workflows.predict import predict
 
     summary, folder = predict(checked(PredictOptions, vars(args))), args.output_dir
-    print(
-        f"{summary.marks} mark(s) from a score of {summary.threshold:.2f} "
-        f"in {summary.images[Status.ANALYSED]} image(s): {folder / DETECTIONS}"
-    )
-    print(f"Scores for the breasts of {summary.exams} exam(s): {folder / BREASTS}")
+    if summary.searched_images:
+        print(
+            f"{summary.marks} mark(s) from a score of {summary.model.threshold:.2f} "
+            f"in {summary.searched_images} image(s): {folder / DETECTIONS}"
+        )
+    else:
+        print(f"{summary.model.name} gives scores, and does not mark lesions")
+    print(f"Scores for {summary.exams} exam(s): {folder / BREASTS} and {folder / EXAMS}")
     if summary.dicom_files:
         print(f"{summary.dicom_files} DICOM file(s): {folder / DICOM}")
     if args.report:

@@ -123,8 +123,12 @@ def annotated_images(
     classes: Collection[str] | None = None,
     check_images: bool = True,
     allow_unreadable: bool = False,
+    check_air: bool = True,
 ) -> list[AnnotatedImage]:
-    """`read_annotations`, for a table that has been read."""
+    """`read_annotations`, for a table that has been read.
+
+    Without `check_air`, finding boxes on air is left to a caller that decodes the images anyway.
+    """
     rows_by_image, problems = _rows_by_image(table, classes)
     images, boxed, damaged = [], [], []
     contradictions = Contradictions()
@@ -145,7 +149,7 @@ def annotated_images(
         if header and check_images and not image.damaged and (image.lesions or image.ignored):
             boxed.append((image, header))
     if check_images:
-        problems += [*misplaced_boxes(boxed), *_mended(images)]
+        problems += [*misplaced_boxes(boxed, check_air=check_air), *_stale_damage_flags(images)]
     else:
         problems += _notes(images, PathResolver(table.path))
     problems += () if classes else lookalike_classes(images)
@@ -330,7 +334,7 @@ def _read_header(
     return header, header.identity if header.acquisition else None, ""
 
 
-def _mended(images: Sequence[AnnotatedImage]) -> Iterator[tuple[int, str]]:
+def _stale_damage_flags(images: Sequence[AnnotatedImage]) -> Iterator[tuple[int, str]]:
     """The boxes of a file that was damaged have never been fitted to its pixels."""
     for image in (image for image in images if image.damaged):
         with suppress(InputError):

@@ -66,18 +66,20 @@ def list_exams(
         images[file] = ImageFile(file, identify(file, header=header))
 
     patterns = {_name_pattern(file) for file, image in images.items() if image.identity.study_id}
-    wrecks = [file for file in others if patterns and _could_be_wrecked_dicom(file, patterns)]
-    images |= {file: ImageFile(file, identify(file)) for file in wrecks}
-    if passed_over := len(others) - len(wrecks):
+    damaged_files = [
+        file for file in others if patterns and _could_be_damaged_dicom(file, patterns)
+    ]
+    images |= {file: ImageFile(file, identify(file)) for file in damaged_files}
+    if passed_over := len(others) - len(damaged_files):
         log.info("passed over %d file(s) that are no images", passed_over)
-    strays = [*wrecks, *(file for file in unreadable if _has_dicom_name(file, patterns))]
+    strays = [*damaged_files, *(file for file in unreadable if _has_dicom_name(file, patterns))]
     return _exams_with_strays(images, strays)
 
 
 def _exams_with_strays(
     images: Mapping[Path, ImageFile], strays: Sequence[Path]
 ) -> list[Exam[ImageFile]]:
-    """A stray joins its study. If it could be of several, it is listed once and they all know."""
+    """Assign an unreadable file to its study. If several could own it, mark each as incomplete."""
     placed = {}
     in_doubt: dict[str, Path] = {}
     for stray, studies in possible_studies([images[file] for file in strays], images.values()):
@@ -111,7 +113,7 @@ def _has_dicom_name(file: Path, dicom_patterns: Collection[str]) -> bool:
     )
 
 
-def _could_be_wrecked_dicom(file: Path, dicom_patterns: Collection[str]) -> bool:
+def _could_be_damaged_dicom(file: Path, dicom_patterns: Collection[str]) -> bool:
     """An empty or binary file under a name that an archive would give an image.
 
     Text counts too if it is numbered as the images are: a failed download leaves an error page.

@@ -4,11 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from mammo_retina.datasets.cells import stated_size
 from mammo_retina.domain.annotation import AnnotatedImage, Lesion
-from mammo_retina.domain.boxes import Boxes
-from mammo_retina.errors import InputError
-from mammo_retina.imaging.breast import lies_on_air
+from mammo_retina.imaging.inspection import inspect_file
 from mammo_retina.imaging.orientation import Size, unturned_boxes
-from mammo_retina.imaging.reading import ImageHeader, read_mammogram
+from mammo_retina.imaging.reading import ImageHeader
 from mammo_retina.prefetch import prefetch, usable_cores
 from mammo_retina.progress import with_progress
 
@@ -22,10 +20,10 @@ Boxed = Sequence[tuple[AnnotatedImage, ImageHeader]]
 Problem = tuple[int, str]
 
 
-def misplaced_boxes(boxed: Boxed) -> list[Problem]:
-    """Headers are checked first, since the rest decodes every image that has a box."""
+def misplaced_boxes(boxed: Boxed, *, check_air: bool = True) -> list[Problem]:
+    """Headers are checked first, since `check_air` decodes every image that has a box."""
     misfits = [problem for image, header in boxed for problem in _misfits(image, header)]
-    return misfits or _on_air(boxed) or _perhaps_turned(boxed)
+    return misfits or _on_air(boxed if check_air else ()) or _perhaps_turned(boxed)
 
 
 def same_shape(first: Size, second: Size) -> bool:
@@ -53,13 +51,12 @@ def _misfits(image: AnnotatedImage, header: ImageHeader) -> Iterator[Problem]:
 
 def _on_air(boxed: Boxed) -> list[Problem]:
     images = [image for image, _ in boxed if image.lesions]
-    answers = prefetch(lambda i: _off_the_breast(i, i.boxes), images, min(usable_cores(), 4))
-    checked = with_progress(answers, "checking boxes", len(images))
+    inspections = prefetch(lambda i: inspect_file(i.path, i.boxes), images, min(usable_cores(), 4))
+    checked = with_progress(inspections, "checking boxes", len(images))
     return [
-        (lesion.line, f"the box {ON_AIR}")
-        for answer, image in zip(checked, images, strict=True)
-        for lesion, is_off in zip(image.lesions, answer, strict=True)
-        if is_off
+        (image.lesions[place].line, f"the box {ON_AIR}")
+        for inspection, image in zip(checked, images, strict=True)
+        for place in inspection.boxes_on_air
     ]
 
 
@@ -75,7 +72,7 @@ def _perhaps_turned(boxed: Boxed) -> list[Problem]:
     ]
     for image, header in doubtful:
         as_shown = unturned_boxes(image.boxes, (header.width, header.height), header.orientation)
-        if any(_off_the_breast(image, as_shown)):
+        if inspect_file(image.path, as_shown).boxes_on_air:
             return []
     return [
         (
@@ -95,10 +92,3 @@ def _if_turned(name: str) -> str:
 def _is_for_stored_pixels(lesion: Lesion) -> bool:
     """Only the review page writes `image_digest`, and it never turns an image."""
     return bool(lesion.columns.get(DRAWN_ON) or lesion.columns.get("image_digest"))
-
-
-def _off_the_breast(image: AnnotatedImage, boxes: Boxes) -> list[bool]:
-    try:
-        return list(lies_on_air(read_mammogram(image.path), boxes))
-    except InputError:  # Whoever uses the pixels reports it.
-        return [False] * len(boxes)

@@ -26,6 +26,7 @@ def read_pooled(
     classes: Collection[str] | None = None,
     check_images: bool = True,
     allow_unreadable: bool = False,
+    check_air: bool = True,
 ) -> list[AnnotatedImage]:
     """`read_annotations` for one table or several. An image that two of them list counts once.
 
@@ -33,7 +34,10 @@ def read_pooled(
     images' identities.
     """
     read = read_tables(tables)
-    images = [annotated_images(table, classes, check_images, allow_unreadable) for table in read]
+    images = [
+        annotated_images(table, classes, check_images, allow_unreadable, check_air)
+        for table in read
+    ]
     together = pooled(dict(zip((table.path for table in read), images, strict=True)))
     for _, cause in () if classes or len(read) == 1 else lookalike_classes(together):
         raise InputError(f"{', '.join(map(str, tables))}: {cause}")

@@ -46,5 +46,10 @@ class Detection:
     match_id: str | None = None
 
 
+def as_stored(score: float) -> float:
+    """Round a score to what a table holds, so that one read back scores the same."""
+    return float(f"{score:.8g}")
+
+
 # Every image that was analysed has an entry, which is empty if nothing was found in it.
 DetectionsByImage = Mapping[Path, list[Detection]]

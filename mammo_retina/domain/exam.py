@@ -1,4 +1,4 @@
-"""The one grouping of images into patients, exams and breasts."""
+"""Grouping images into patients, exams and breasts."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence

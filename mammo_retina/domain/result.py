@@ -1,13 +1,13 @@
 """What a model made of an exam, including the views that it could not judge."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 from statistics import fmean
 
 from mammo_retina.domain.detection import Detection
-from mammo_retina.domain.exam import Exam
+from mammo_retina.domain.exam import Exam, Identified
 from mammo_retina.domain.identity import OBLIQUE_OR_LATERAL, VIEWS, ImageIdentity
 
 
@@ -30,6 +30,7 @@ class ImageResult:
         exam_score: The score of a model that gives one for the whole exam, and none for a breast.
         scores_only: The model marks nothing, so the lack of marks is no finding.
         file_digest: The SHA-256 of the file that was analysed, where that is known.
+        breast_features: What `adapt` fits a cancer score on, as float64, if that was asked for.
     """
 
     path: Path
@@ -42,6 +43,7 @@ class ImageResult:
     exam_score: float | None = None
     scores_only: bool = False
     file_digest: str = ""
+    breast_features: bytes = b""
 
     @property
     def analysed(self) -> bool:
@@ -145,6 +147,14 @@ class ExamResult:
         if self.stray:
             lost.append(ImageResult(self.stray, ImageIdentity(), Status.FAILED))
         return lost
+
+    def at_paths_of(self, exam: Exam[Identified]) -> "ExamResult":
+        """This result for the same exam, whose files may now lie elsewhere."""
+        images = (
+            replace(result, path=image.path, identity=image.identity)
+            for result, image in zip(self.images, exam.images, strict=True)
+        )
+        return replace(self, images=tuple(images), stray=exam.stray)
 
     def with_status(self, status: Status) -> list[ImageResult]:
         return [image for image in self.images if image.status is status]

@@ -4,13 +4,13 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mammo_retina.imaging.breast import BreastRegion, find_breasts_either_way
+from mammo_retina.imaging.breast import BreastRegion, find_breast, find_breasts_either_way
 from mammo_retina.imaging.formats import Format, format_of
 from mammo_retina.imaging.header import ImageHeader, header_of
 from mammo_retina.imaging.mammogram import Mammogram, Pixels
 from mammo_retina.imaging.pictures import for_display
 from mammo_retina.imaging.preparation import Preparation, PreparedImage, prepare_breast
-from mammo_retina.imaging.reading import read_header, read_pixels
+from mammo_retina.imaging.reading import read_header, read_mammogram, read_pixels
 from mammo_retina.imaging.suitability import unsuitable_pixels
 from mammo_retina.imaging.transform import Transform
 
@@ -27,6 +27,7 @@ class AnalysisInput:
         other_polarity: The same under the opposite polarity. Empty unless that is in doubt.
         unsuitable: Why the pixels are no mammogram, or nothing. They are prepared all the same.
         thumbnail: 8-bit grey for an overlay, if that was asked for.
+        image: The pixels at full size, if they were asked for.
     """
 
     header: ImageHeader
@@ -34,33 +35,57 @@ class AnalysisInput:
     other_polarity: list[dict[Preparation, PreparedImage]]
     unsuitable: str
     thumbnail: tuple[Pixels, Transform] | None = None
+    image: Mammogram | None = None
 
 
 def read_for_analysis(
-    path: Path, preparations: Collection[Preparation], thumbnail_side: int | None = None
+    path: Path,
+    preparations: Collection[Preparation],
+    thumbnail_side: int | None = None,
+    *,
+    keep_image: bool = False,
 ) -> AnalysisInput:
     """Raises as `read_mammogram` does. JPEG 2000 DICOM is decoded only as finely as is needed."""
-    reduced = _read_reduced(path, preparations, thumbnail_side)
-    return reduced or read_whole(path, preparations, thumbnail_side)
+    if reduced := preparations and _read_reduced(path, preparations, thumbnail_side):
+        return replace(reduced, image=read_mammogram(path) if keep_image else None)
+    return read_whole(path, preparations, thumbnail_side, keep_image=keep_image)
 
 
 def read_whole(
-    path: Path, preparations: Collection[Preparation], thumbnail_side: int | None = None
+    path: Path,
+    preparations: Collection[Preparation],
+    thumbnail_side: int | None = None,
+    *,
+    keep_image: bool = False,
 ) -> AnalysisInput:
     """The same, from every pixel."""
-    header, _, pixels = read_pixels(path)
-    content = for_analysis(Mammogram(pixels, polarity_known=header.polarity_known), preparations)
-    thumbnail = for_display(pixels, thumbnail_side) if thumbnail_side else None
-    return replace(content, header=header, thumbnail=thumbnail)
+    if keep_image:
+        header, image = read_header(path), read_mammogram(path)
+    else:  # Without the time that a digest of the pixels takes.
+        header, _, pixels = read_pixels(path)
+        image = Mammogram(pixels, polarity_known=header.polarity_known)
+    return replace(
+        for_analysis(image, preparations),
+        header=header,
+        thumbnail=for_display(image.pixels, thumbnail_side) if thumbnail_side else None,
+        image=image if keep_image else None,
+    )
 
 
 def for_analysis(image: Mammogram, preparations: Collection[Preparation]) -> AnalysisInput:
     """The same for an image that is already in memory."""
     breasts, other_polarity = (
         [prepare_breast(breast, preparations) for breast in found]
-        for found in find_breasts_either_way(image)
+        for found in (find_breasts_either_way(image) if preparations else ([], []))
     )
     return AnalysisInput(header_of(image), breasts, other_polarity, unsuitable_pixels(image.pixels))
+
+
+def as_positive(image: Mammogram) -> Mammogram:
+    """The image with dense tissue bright, even if its file holds a negative."""
+    is_negative = find_breast(image).spread < 0
+    pixels = image.pixels.max() - image.pixels if is_negative else image.pixels
+    return replace(image, pixels=pixels, polarity_known=True)
 
 
 def _read_reduced(

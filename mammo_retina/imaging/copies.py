@@ -4,8 +4,8 @@ A fingerprint is 256 signs of the tissue's coarse texture. It is far too little 
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import product
 from pathlib import Path
 
@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from mammo_retina.errors import InputError
-from mammo_retina.imaging.mammogram import Pixels
+from mammo_retina.imaging.mammogram import Mammogram, Pixels
 from mammo_retina.imaging.pictures import resized
 from mammo_retina.imaging.reading import read_mammogram
 from mammo_retina.prefetch import prefetch, usable_cores
@@ -37,8 +37,21 @@ class ImageKey:
     fingerprint: str = ""
 
 
+# By path: the file's version, and its key.
+_known_keys: dict[Path, tuple[tuple[int, ...], ImageKey]] = {}
+
+
+def key_of(image: Mammogram) -> ImageKey:
+    return ImageKey(image.digest, fingerprint(image.pixels))
+
+
+def remember_key(path: Path, key: ImageKey) -> None:
+    """Spare `image_keys` a file that has been decoded for another reason."""
+    _known_keys[path] = _version(path), key
+
+
 def image_keys(paths: Sequence[Path]) -> list[ImageKey]:
-    """It decodes every image, but only once in a process."""
+    """Each file's key. A file is decoded for this only once in a process."""
     keys = prefetch(_key, paths, min(usable_cores(), 8))
     return list(with_progress(keys, "comparing images", len(paths)))
 
@@ -102,14 +115,19 @@ def _signs(fingerprints: Sequence[str]) -> Pixels:
 
 
 def _key(path: Path) -> ImageKey:
+    version, key = _known_keys.get(path, (None, ImageKey()))
+    if version != _version(path):
+        key = ImageKey()
+        with suppress(InputError, OSError):
+            key = key_of(read_mammogram(path))
+            remember_key(path, key)
+    return key
+
+
+def _version(path: Path) -> tuple[int, ...]:
+    """Changes when a file is rewritten or replaced, even by one of its size and date."""
     try:
         status = path.stat()
-        return _key_of_version(path.absolute(), status.st_size, status.st_mtime_ns)
-    except (InputError, OSError):
-        return ImageKey()
-
-
-@lru_cache(maxsize=2**16)
-def _key_of_version(path: Path, _size: int, _modified: int) -> ImageKey:
-    image = read_mammogram(path)
-    return ImageKey(image.digest, fingerprint(image.pixels))
+    except OSError:
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -25,6 +25,7 @@ class Mammogram:
         polarity_known: A header has said which end of the grey scale is bright. Otherwise the
             pixels are examined, and a negative is turned back before it is analysed.
         digest: Equal for files that store the same pixel values.
+        path: The file, in an image that a user's model is given.
     """
 
     pixels: Pixels
@@ -35,6 +36,7 @@ class Mammogram:
     view: str = ""
     polarity_known: bool = False
     digest: str = ""
+    path: Path | None = None
 
 
 def as_mammogram(image: Mammogram | Pixels) -> Mammogram:

@@ -2,20 +2,26 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from mammo_retina.domain.detection import Detection
 from mammo_retina.imaging.mammogram import Mammogram
-from mammo_retina.inference.predictor import Predictor, PredictorSpec
+from mammo_retina.inference.predictor import Predictor, rebuilt
+from mammo_retina.inference.spec import PredictorSpec
 
 
 class Detector:
     """A trained model that judges one image at a time. Make one with `Detector.load`.
 
-    `mammo_retina.predict` reads whole exams, and so finds more.
+    `mammo_retina.predict` reads whole exams, and so finds more. A detector pickles, so it can be
+    handed to a pool of processes, each of which loads the model's file once.
     """
 
     def __init__(self, predictor: Predictor, /) -> None:
         self._predictor = predictor
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (self._predictor.spec, self._predictor.description.digest)
 
     @classmethod
     def load(
@@ -24,16 +30,16 @@ class Detector:
         """Open a model.
 
         Args:
-            model: A `.keras` snapshot or an `.onnx` export. By default, the bundled model.
+            model: A `.keras` snapshot, an `.onnx` export or a `.py` file. By default, bundled.
             force: Also analyse files that are unsuitable, such as a specimen's or a blank one.
         """
-        file = None if model is None else Path(model)
+        file = None if model is None else Path(model).absolute()
         return cls(Predictor(PredictorSpec(model=file, force=force)))
 
     @property
     def threshold(self) -> float:
         """The score below which `detect` drops a mark, unless told otherwise."""
-        return self._predictor.settings.threshold
+        return self._predictor.description.threshold
 
     def detect(
         self,
@@ -56,3 +62,7 @@ class Detector:
         source = image if isinstance(image, Mammogram) else Path(image)
         found = self._predictor.detect(source, outline_from=lowest if outline else None)
         return [mark for mark in found if mark.score >= lowest]
+
+
+def _unpickled(spec: PredictorSpec, digest: str) -> Detector:
+    return Detector(rebuilt(spec, digest))

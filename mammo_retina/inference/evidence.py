@@ -26,7 +26,7 @@ STRETCH = (1, 99.5)
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """It holds no pixels, and pickles.
+    """One view's candidates, with their embeddings and positions.
 
     Attributes:
         candidates: In the file's coordinates, best first, with the detector's calibrated scores.

@@ -1,21 +1,29 @@
-"""Loading an exam's files for the network, with a reason for each that cannot be analysed."""
+"""Loading an exam's files for a model, with a reason for each that cannot be analysed."""
 
 import logging
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from mammo_retina.digests import file_digest
+from mammo_retina.domain.annotation import AnnotatedImage
 from mammo_retina.domain.boxes import Box, as_boxes, centres, contains
 from mammo_retina.domain.exam import Exam, Identified, ImageFile
-from mammo_retina.domain.identity import ImageIdentity
+from mammo_retina.domain.identity import ImageIdentity, identify
 from mammo_retina.domain.result import ImageResult, Status
 from mammo_retina.errors import InputError
-from mammo_retina.imaging.analysis import AnalysisInput, for_analysis, read_for_analysis
+from mammo_retina.imaging.analysis import (
+    AnalysisInput,
+    as_positive,
+    for_analysis,
+    read_for_analysis,
+)
 from mammo_retina.imaging.header import ImageHeader, UnsuitableError
+from mammo_retina.imaging.inspection import Inspection, inspect
 from mammo_retina.imaging.mammogram import Mammogram, Pixels
 from mammo_retina.imaging.preparation import Preparation, PreparedImage
-from mammo_retina.imaging.reading import read_header
+from mammo_retina.imaging.reading import read_header, read_identity
 from mammo_retina.imaging.suitability import unsuitable_images, unsuitable_kind
 from mammo_retina.imaging.transform import Transform
 
@@ -27,11 +35,39 @@ Thumbnail = tuple[Pixels, Transform]
 THUMBNAIL_SIDE = 1024
 
 
+@dataclass(frozen=True)
+class Needs:
+    """What to make of an image while it is decoded: for a model, and for the run's outputs."""
+
+    preparations: frozenset[Preparation] = frozenset()
+    pixels: bool = False
+    thumbnail: bool = False
+    inspection: bool = False
+
+    def __or__(self, other: "Needs") -> "Needs":
+        return Needs(*(need | vars(other)[name] for name, need in vars(self).items()))
+
+
 @dataclass(frozen=True, eq=False)
 class LoadedImage:
     path: Path
     identity: ImageIdentity
     content: AnalysisInput
+    file_digest: str = ""
+    inspection: Inspection | None = None
+
+    def mammogram(self) -> Mammogram:
+        """The pixels as a user's model gets them: never a negative, and with all that is known."""
+        assert self.content.image, "the model did not ask for pixels"
+        known = self.identity
+        return replace(
+            as_positive(self.content.image),
+            path=self.path if self.file_digest else None,
+            patient_id=known.patient_id,
+            study_id=known.study_id,
+            side=known.side,
+            view=known.view,
+        )
 
     def breast_around(self, box: Box, preparation: Preparation) -> PreparedImage:
         """Of the breasts in the picture, the one that holds this box."""
@@ -46,19 +82,18 @@ class LoadedImage:
 
 @dataclass(frozen=True)
 class Loader:
-    preparations: frozenset[Preparation]
+    needs: Needs
     # Load unsuitable images too.
     force: bool = False
-    thumbnails: bool = False
 
-    def vet(self, exam: Exam[Identified]) -> list[ImageFile | ImageResult]:
-        """Each image, or its result if the exam's headers already rule it out."""
+    def vet(self, exam: Exam[Identified]) -> list[Identified]:
+        """Each image, or its `ImageResult` if the exam's headers already rule it out."""
         headers = {}
         for image in exam.images:
             with suppress(Exception):  # Loading it will fail too, and give the reason.
                 headers[image.path] = read_header(image.path)
         ruled_out = self.ruled_out(exam.images, headers)
-        return [ruled_out.get(i.path) or ImageFile(i.path, i.identity) for i in exam.images]
+        return [ruled_out.get(image.path, image) for image in exam.images]
 
     def ruled_out(
         self, images: Iterable[Identified], headers: Mapping[Path, ImageHeader]
@@ -66,7 +101,7 @@ class Loader:
         reasons = {} if self.force else unsuitable_images(headers)
         return {i.path: _unsuitable(i, reasons[i.path]) for i in images if i.path in reasons}
 
-    def load(self, image: ImageFile | ImageResult) -> LoadedImage | ImageResult:
+    def load(self, image: Identified) -> LoadedImage | ImageResult:
         """A bad file gives a result and raises nothing, so that the others are still analysed."""
         if isinstance(image, ImageResult):
             return image
@@ -78,22 +113,31 @@ class Loader:
         return _unsuitable(image, reason) if reason else loaded
 
     def read(self, image: Identified) -> LoadedImage:
-        side = THUMBNAIL_SIDE if self.thumbnails else None
-        content = read_for_analysis(image.path, self.preparations, side)
-        return LoadedImage(image.path, image.identity, content)
+        needs, inspection = self.needs, None
+        content = read_for_analysis(
+            image.path,
+            needs.preparations,
+            THUMBNAIL_SIDE if needs.thumbnail else None,
+            keep_image=needs.pixels or needs.inspection,
+        )
+        if needs.inspection and content.image:
+            boxes = image.boxes if isinstance(image, AnnotatedImage) else as_boxes([])
+            inspection = inspect(content.image, boxes)
+        content = content if needs.pixels else replace(content, image=None)
+        return LoadedImage(image.path, image.identity, content, file_digest(image.path), inspection)
 
     def load_alone(self, image: Path | Mammogram) -> LoadedImage:
         """An unsuitable file raises an error. Pixels in memory are taken for a mammogram."""
         if isinstance(image, Mammogram):
-            content, path = for_analysis(image, self.preparations), Path()
+            content = replace(for_analysis(image, self.needs.preparations), image=image)
             if content.unsuitable:
                 log.warning("these pixels seem to be no mammogram: %s", content.unsuitable)
-        else:
-            content, path = read_for_analysis(image, self.preparations), image
-            reason = unsuitable_kind(content.header) or content.unsuitable
-            if reason and not self.force:
-                raise InputError(f"{image} was not analysed: {reason}")
-        return LoadedImage(path, content.header.identity, content)
+            return LoadedImage(Path(), content.header.identity, content)
+        loaded = self.read(ImageFile(image, identify(image, header=read_identity(image))))
+        reason = unsuitable_kind(loaded.content.header) or loaded.content.unsuitable
+        if reason and not self.force:
+            raise InputError(f"{image} was not analysed: {reason}")
+        return loaded
 
 
 def not_analysed(image: Identified, error: Exception) -> ImageResult:

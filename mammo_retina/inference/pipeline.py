@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mammo_retina.domain.boxes import Floats, as_boxes, centres, clip, contains, sizes
-from mammo_retina.domain.detection import Detection
+from mammo_retina.domain.detection import Detection, as_stored
 from mammo_retina.domain.identity import ImageIdentity
 from mammo_retina.imaging.mammogram import Pixels
 from mammo_retina.imaging.preparation import PreparedImage
@@ -55,12 +55,12 @@ def middle_window(prepared: PreparedImage, settings: DetectorSettings) -> Pixels
 class Judgement:
     """The marks of each view of a breast, best first, and the probability that it has cancer.
 
-    `breast_features` is what `adapt` fits a site's own cancer score on.
+    `breast_features` is what `adapt` fits a site's own cancer score on. It is empty without one.
     """
 
     marks: list[list[Detection]]
     cancer_score: float | None = None
-    breast_features: Floats | None = None
+    breast_features: Floats = field(default_factory=lambda: np.empty(0))
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ class Pipeline:
         width = SUMMARY_FEATURES + len(stage.heads.mass.weights)
         features = np.pad(reader.site_features, (0, width - len(reader.site_features)))
         cancer = sigmoid(stage.site(features) if stage.site else features[0])
-        return Judgement(marks, _rounded(float(cancer)), features)
+        return Judgement(marks, as_stored(float(cancer)), features)
 
     def calibrated(self, merged: Candidates) -> Candidates:
         return replace(merged, scores=self.settings.calibration(merged.scores))
@@ -135,7 +135,7 @@ class Pipeline:
             Detection(
                 tuple(box),
                 self.settings.classes[label],
-                _rounded(score),
+                as_stored(score),
                 *self._attributes(offsets),
             )
             for box, score, label, offsets in zip(
@@ -149,8 +149,8 @@ class Pipeline:
         for place, mark in enumerate(self.detections(reader.views[view].evidence.candidates)):
             revised = replace(
                 mark,
-                score=_rounded(reader.scores[view][place]),
-                malignancy=_rounded(reader.malignancies[view][place]) if knows_cancer else None,
+                score=as_stored(reader.scores[view][place]),
+                malignancy=as_stored(reader.malignancies[view][place]) if knows_cancer else None,
                 birads=_on_scale(birads[place], "birads") if place < len(birads) else mark.birads,
                 match_id=reader.match_ids[view][place],
             )
@@ -192,11 +192,6 @@ class Pipeline:
             attributes[0][anchors].astype(np.float64) if attributes else np.empty((len(labels), 0)),
         )
         return found[sizes(found.boxes).min(axis=1) > 0]
-
-
-def _rounded(probability: float) -> float:
-    """To what a table holds, so that one read back scores the same."""
-    return float(f"{probability:.8g}")
 
 
 def _on_scale(value: float, attribute: str) -> float:

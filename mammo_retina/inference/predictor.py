@@ -1,29 +1,30 @@
 """The one predictor: an exam goes in, and what became of each of its images comes out."""
 
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice, tee
 from pathlib import Path
 
 import cv2
 
-from mammo_retina.digests import digest_of, file_digest
+from mammo_retina import __version__
+from mammo_retina.digests import digest_of, file_digest, has_digest
 from mammo_retina.domain.detection import Detection
 from mammo_retina.domain.exam import Exam, Identified
-from mammo_retina.domain.identity import ImageIdentity
 from mammo_retina.domain.result import ExamResult, ImageResult, Status
 from mammo_retina.errors import InputError
-from mammo_retina.imaging.header import ImageHeader
+from mammo_retina.imaging.inspection import Inspection
 from mammo_retina.imaging.mammogram import Mammogram
-from mammo_retina.imaging.preparation import Preparation
-from mammo_retina.inference.evidence import Evidence
-from mammo_retina.inference.loading import LoadedImage, Loader, Thumbnail, not_analysed
+from mammo_retina.inference.loading import LoadedImage, Loader, Needs, Thumbnail, not_analysed
+from mammo_retina.inference.model import ExaminedImage, Model
 from mammo_retina.inference.outliner import Outliner
-from mammo_retina.inference.pipeline import Pipeline
-from mammo_retina.model_files.bundled import DETECTOR_ONNX, OUTLINER_ONNX
-from mammo_retina.model_files.overrides import updated, with_merging, with_preparation
-from mammo_retina.options.models import MergingOverrides, PreparationOverrides
+from mammo_retina.inference.own_model import OwnModel
+from mammo_retina.inference.spec import PredictorSpec, is_code
+from mammo_retina.inference.user_code import UserCode
+from mammo_retina.inference.user_model import UserModel
+from mammo_retina.model_files.bundled import OUTLINER_ONNX
 from mammo_retina.prefetch import prefetch, usable_cores
 
 # Each reader holds a full-size image, so more would cost memory for little time.
@@ -31,70 +32,39 @@ MAX_READERS = 2
 # Beyond this many images of one exam, pixels are read again when they are needed. An anonymiser
 # that gives every file the same patient and study makes one exam of a whole archive.
 MAX_HELD_IMAGES = 16
+NO_NEEDS = Needs()
 
-
-@dataclass(frozen=True, kw_only=True)
-class PredictorSpec(PreparationOverrides, MergingOverrides):
-    """All that it takes to build a predictor. It is small and pickles, to be sent to a worker.
-
-    A model of None is the bundled one, wherever the worker has installed it.
-    """
-
-    model: Path | None = None
-    outline: bool = False
-    outline_model: Path | None = None
-    score_threshold: float | None = None
-    single_view: bool = False
-    force: bool = False
-    threads: int | None = None
+_rebuilding = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
-    """An exam and its result, with small copies of the images that were still in memory."""
+    """An exam and its result, with what else was made of its images while they were decoded."""
 
     exam: Exam[Identified]
     result: ExamResult
     thumbnails: Mapping[Path, Thumbnail] = field(default_factory=dict)
-
-
-@dataclass(frozen=True, eq=False)
-class ExaminedImage:
-    """An image after the network's pass: the evidence of each breast in it, and no pixels."""
-
-    path: Path
-    identity: ImageIdentity
-    header: ImageHeader
-    evidence: list[Evidence]
+    inspections: Mapping[Path, Inspection] = field(default_factory=dict)
 
 
 class Predictor:
-    """The commands, the Python API, the DICOM node and a cluster's workers all call this.
+    """Runs any `Model` on exams, for the commands, the API, the node and a cluster's workers.
 
     Attributes:
-        digest: Changes with the models and with every option that can change a result.
+        description: The model's, with a digest that also covers the release and our own options.
     """
 
-    def __init__(self, spec: PredictorSpec) -> None:
-        self.spec = spec
-        self.model_file = spec.model or DETECTOR_ONNX
+    def __init__(self, spec: PredictorSpec, model: Model | None = None) -> None:
+        """`model` takes the place of the one that `spec` names."""
         if spec.threads:
             cv2.setNumThreads(spec.threads)
-        pipeline = Pipeline.load(self.model_file, spec.threads)
-        settings = with_preparation(with_merging(pipeline.settings, spec), spec)
-        self.settings = updated(settings, threshold=spec.score_threshold)
-        self.pipeline = replace(pipeline, settings=self.settings)
-
-        self._loader = Loader(self._preparations(spec.outline), spec.force)
-
-        files = [self.model_file, *([spec.outline_model or OUTLINER_ONNX] if spec.outline else [])]
-        digests = [file_digest(file) for file in files]
-        self.model_digest = digests[0]
-        self.digest = digest_of((digests, self.settings, spec.single_view, spec.force))
-
-    @property
-    def name(self) -> str:
-        return self.spec.model.name if self.spec.model else "the bundled model"
+        self.spec, self._model = spec, model or _open_model(spec)
+        self.seen = self._model.seen
+        self._loader = self._loader_for(outlines=spec.outline)
+        outliner = spec.outline and file_digest(spec.outline_model or OUTLINER_ONNX)
+        own = self._model.description
+        digest = digest_of((__version__, own.digest, outliner, spec.force))
+        self.description = replace(own, digest=digest)
 
     def __call__(self, exam: Exam[Identified]) -> ExamResult:
         """No image raises an error: one that cannot be analysed gets a status and a reason."""
@@ -102,55 +72,78 @@ class Predictor:
         return analysis.result
 
     def analyse(
-        self, exams: Iterable[Exam[Identified]], *, thumbnails: bool = False
+        self, exams: Iterable[Exam[Identified]], needs: Needs = NO_NEEDS
     ) -> Iterator[Analysis]:
-        """Exam after exam, decoding the next images while the network sees this one."""
-        loader = replace(self._loader, thumbnails=thumbnails)
+        """Exam after exam, decoding the next images while the model sees this one."""
+        loader = replace(self._loader, needs=self._loader.needs | needs)
         exams, ahead = tee(exams)
         vetted = (image for exam in ahead for image in loader.vet(exam))
         threads = self.spec.threads or usable_cores()
         loaded = prefetch(loader.load, vetted, MAX_READERS if threads > 1 else 0)
         for exam in exams:
-            examined = []
-            held: dict[Path, LoadedImage] = {}
+            examined, kept = [], _Kept()
             for image in islice(loaded, len(exam.images)):
                 examined.append(self._examine(image))
-                if isinstance(image, LoadedImage) and len(held) < MAX_HELD_IMAGES:
-                    held[image.path] = image
-            pictures = {p: small for p, i in held.items() if (small := i.content.thumbnail)}
-            result = replace(self.judge(examined), stray=exam.stray)
-            yield Analysis(exam, self._with_outlines(result, held), pictures)
+                kept.add(image)
+            result = replace(self.judge(examined, kept.images), stray=exam.stray)
+            yield kept.analysis(exam, self._with_outlines(result, kept.images))
 
     def examine(self, image: Identified) -> ExaminedImage | ImageResult:
         """The first half of an analysis, for a caller whose images arrive one by one."""
         (vetted,) = self._loader.vet(Exam((image,)))
         return self._examine(self._loader.load(vetted))
 
-    def judge(self, images: Sequence[ExaminedImage | ImageResult]) -> ExamResult:
-        """The second half: an exam's examined images, together. It opens no file."""
+    def judge(
+        self,
+        images: Sequence[ExaminedImage | ImageResult],
+        held: Mapping[Path, LoadedImage] | None = None,
+    ) -> ExamResult:
+        """The second half: an exam's examined images, together."""
         results = {image.path: image for image in images if isinstance(image, ImageResult)}
         examined = [image for image in images if isinstance(image, ExaminedImage)]
         results |= self._loader.ruled_out(examined, {i.path: i.header for i in examined})
-        for breast in Exam(tuple(i for i in examined if i.path not in results)).breasts:
-            results |= {result.path: result for result in self._judge_breast(breast.images)}
-        return ExamResult(tuple(results[image.path] for image in images), self.settings.threshold)
+        if suitable := [image for image in examined if image.path not in results]:
+            try:
+                judged = self._model.judge(suitable, lambda i: self._reloaded(i, held or {}))
+            except Exception as error:
+                judged = [not_analysed(image, error) for image in suitable]
+            results |= {result.path: result for result in judged}
+        in_order = tuple(results[image.path] for image in images)
+        return ExamResult(in_order, self.description.threshold)
 
     def detect(self, image: Path | Mammogram, outline_from: float | None = None) -> list[Detection]:
         """Every candidate in one image, judged alone. What cannot be analysed raises an error."""
-        loader = replace(self._loader, preparations=self._preparations(outline_from is not None))
-        loaded = loader.load_alone(image)
-        (result,) = self._judge_breast([self._examined(loaded)])
+        loaded = self._loader_for(outlines=outline_from is not None).load_alone(image)
+        (result,) = self._model.judge([self._examined(loaded)], lambda _: loaded)
+        if not result.searched:
+            raise InputError(f"{self.description.name} gives no marks; `predict` gives its scores")
         if outline_from is not None:
             result = self._outlined(result, loaded, outline_from)
         return list(result.candidates)
+
+    def confirms(self, exam: Exam[Identified], result: ExamResult) -> bool:
+        """Whether an earlier result holds for the files as they are now.
+
+        A result with a failed image never does, since the cause may have gone.
+        """
+        vetted = self._loader.vet(exam) if result.with_status(Status.UNSUITABLE) else exam.images
+        return not result.with_status(Status.FAILED) and all(
+            has_digest(image.path, then.file_digest)
+            if then.analysed
+            else isinstance(Loader(NO_NEEDS, self.spec.force).load(image), ImageResult)
+            for image, then in zip(vetted, result.images, strict=True)
+        )
 
     @cached_property
     def _outliner(self) -> Outliner:
         return Outliner.load(self.spec.outline_model or OUTLINER_ONNX, self.spec.threads)
 
-    def _preparations(self, outlines: bool) -> frozenset[Preparation]:
-        own = self.settings.preparation
-        return frozenset({own, self._outliner.preparation if outlines else own})
+    def _loader_for(self, *, outlines: bool) -> Loader:
+        more = Needs(frozenset({self._outliner.preparation})) if outlines else NO_NEEDS
+        return Loader(self._model.needs | more, self.spec.force)
+
+    def _reloaded(self, image: Identified, held: Mapping[Path, LoadedImage]) -> LoadedImage:
+        return held.get(image.path) or self._loader.read(image)
 
     def _examine(self, image: LoadedImage | ImageResult) -> ExaminedImage | ImageResult:
         if isinstance(image, ImageResult):
@@ -161,45 +154,15 @@ class Predictor:
             return not_analysed(image, error)
 
     def _examined(self, image: LoadedImage) -> ExaminedImage:
-        found = image.content.breasts + image.content.other_polarity
-        breasts = [breast[self.settings.preparation] for breast in found]
-        evidence = list(map(self.pipeline.examine, breasts))
-        return ExaminedImage(image.path, image.identity, image.content.header, evidence)
-
-    def _judge_breast(self, images: Sequence[ExaminedImage]) -> list[ImageResult]:
-        """A breast's views, together. Each half of a picture of two breasts is judged alone."""
-        groups = [[(image, image.evidence[0]) for image in images if len(image.evidence) == 1]]
-        groups += [[(i, half)] for i in images if len(i.evidence) > 1 for half in i.evidence]
-        marks: dict[Path, list[Detection]] = {image.path: [] for image in images}
-        cancer_scores = []
-        prefix = _match_prefix(images)
-        for group in filter(None, groups):
-            views = [(image.identity, evidence) for image, evidence in group]
-            judgement = self.pipeline.judge(views, self.spec.single_view)
-            cancer_scores.append(judgement.cancer_score)
-            for (image, _), found in zip(group, judgement.marks, strict=True):
-                marks[image.path] += (
-                    replace(mark, match_id=mark.match_id and prefix + mark.match_id)
-                    for mark in found
-                )
-        return [
-            ImageResult(
-                image.path,
-                image.identity,
-                Status.ANALYSED,
-                candidates=tuple(sorted(marks[image.path], key=lambda mark: -mark.score)),
-                size=(image.header.width, image.header.height),
-                cancer_score=max((s for s in cancer_scores if s is not None), default=None),
-            )
-            for image in images
-        ]
+        header, evidence = image.content.header, self._model.examine(image)
+        return ExaminedImage(image.path, image.identity, header, image.file_digest, evidence)
 
     def _with_outlines(self, result: ExamResult, held: Mapping[Path, LoadedImage]) -> ExamResult:
         def outlined(image: ImageResult) -> ImageResult:
             if not (self.spec.outline and image.marks(result.threshold)):
                 return image
             try:
-                loaded = held.get(image.path) or self._loader.read(image)
+                loaded = self._reloaded(image, held)
             except InputError as error:
                 return not_analysed(image, error)
             return self._outlined(image, loaded, result.threshold)
@@ -214,6 +177,54 @@ class Predictor:
         return replace(image, candidates=tuple(marks))
 
 
-def _match_prefix(images: Sequence[Identified]) -> str:
-    """Makes a breast's `match_id`s unique in a table. It is the same in every run."""
-    return f"m{digest_of([(i.identity, i.path.name) for i in images]):.10}-"
+def revisit(exam: Exam[Identified], result: ExamResult, needs: Needs) -> Analysis:
+    """An earlier result as a new analysis, for outputs that it did not have. No model runs."""
+    kept = _Kept()
+    for image, then in zip(exam.images, result.images, strict=True):
+        if then.analysed and needs != NO_NEEDS:
+            kept.add(Loader(needs, force=True).load(image))
+    return kept.analysis(exam, result)
+
+
+def rebuilt(spec: PredictorSpec, digest: str) -> Predictor:
+    """Another process's predictor, built once in this one. `digest` is that of its description."""
+    with _rebuilding:
+        return _rebuilt(spec, digest)
+
+
+@lru_cache(maxsize=2)
+def _rebuilt(spec: PredictorSpec, digest: str) -> Predictor:
+    predictor = Predictor(spec)
+    if predictor.description.digest != digest:
+        raise InputError(
+            f"a worker's copy of {predictor.description.name} differs from ours; keep models on "
+            "the shared disk, and do not change them during a run"
+        )
+    return predictor
+
+
+def _open_model(spec: PredictorSpec) -> Model:
+    if isinstance(spec.model, UserCode):
+        return UserModel(spec.model, spec)
+    if spec.model and is_code(spec.model):
+        return UserModel(UserCode.from_file(spec.model), spec)
+    return OwnModel(spec.model, spec)
+
+
+class _Kept:
+    """What is kept of an exam's images once the model has examined them."""
+
+    def __init__(self) -> None:
+        self.images: dict[Path, LoadedImage] = {}
+        self._inspections: dict[Path, Inspection] = {}
+
+    def add(self, image: LoadedImage | ImageResult) -> None:
+        if isinstance(image, LoadedImage):
+            if len(self.images) < MAX_HELD_IMAGES:
+                self.images[image.path] = image
+            if image.inspection:
+                self._inspections[image.path] = image.inspection
+
+    def analysis(self, exam: Exam[Identified], result: ExamResult) -> Analysis:
+        thumbnails = {p: small for p, i in self.images.items() if (small := i.content.thumbnail)}
+        return Analysis(exam, result, thumbnails, self._inspections)

@@ -117,7 +117,7 @@ class BreastReader:
 
     @cached_property
     def support(self) -> dict[int, list[tuple[int, Floats]]]:
-        """For each view with partners: what each of a partner's candidates lends to each of its."""
+        """For each view, each partner's support matrix: this view's candidates by the other's."""
         lent: dict[int, list[tuple[int, Floats]]] = {}
         for (a, b), likeness in self.likeness.items():
             lent.setdefault(a, []).append((b, likeness * sigmoid(self.alone_logits[b])))

@@ -20,14 +20,12 @@ from typing import Any
 import pydicom
 from pydicom import Dataset
 
-from mammo_retina import __version__
 from mammo_retina.domain.result import ImageResult, Status
 from mammo_retina.errors import InputError
 from mammo_retina.imaging.reading import image_digest
-from mammo_retina.inference.predictor import ExaminedImage
+from mammo_retina.inference.model import ExaminedImage
 from mammo_retina.node.tasks import Examination, QuietStudy, Report, ResultObject, SpooledImage
 from mammo_retina.options.node import AnalysisOptions
-from mammo_retina.reporting.dicom.model import ModelDescription
 from mammo_retina.reporting.dicom.results import write_dicom_results
 from mammo_retina.reporting.dicom.source import Source, read_source
 from mammo_retina.workflows.models import open_predictor
@@ -45,11 +43,11 @@ class Analyst:
 
     def __init__(self, options: AnalysisOptions, scratch: Path) -> None:
         self._options, self._scratch = options, scratch
-        self._predictor = open_predictor(options, score_threshold=options.score_threshold)
+        self._predictor = open_predictor(options)
 
     def version(self) -> str:
         """Records are of use to another analyst only if this is the same."""
-        return f"{__version__} {self._predictor.digest} {self._options.dicom}"
+        return f"{self._predictor.description.digest} {self._options.dicom}"
 
     def examine(self, image: SpooledImage) -> Examination:
         examined = self._predictor.examine(image)
@@ -59,7 +57,7 @@ class Analyst:
         return Examination(Status.ANALYSED, "", image_digest(image.path), _record(examined, source))
 
     def report(self, study: QuietStudy) -> Report:
-        """Judge all the study's views together. It opens none of their files."""
+        """Judge all the study's views together. Only a user's `score_exam` opens their files."""
         images: list[ExaminedImage | ImageResult] = []
         sources: dict[Path, Source | None] = {}
         for view, record in study.views:
@@ -67,11 +65,12 @@ class Analyst:
             image, source = pickle.loads(record) if record else lost
             images.append(image)
             sources[image.path] = source and source.with_personal_details(study.personal_details)
+        result = self._predictor.judge(images)
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
             files = write_dicom_results(
-                self._predictor.judge(images),
+                result,
                 Path(folder),
-                ModelDescription.of(self._predictor),
+                self._predictor.description,
                 measurement_report=self._options.dicom,
                 cad_sr=self._options.cad_sr,
                 replaces=[_reference(study.uid, earlier) for earlier in study.replaces],
@@ -80,7 +79,12 @@ class Analyst:
             if not files.written:
                 raise InputError(next(iter(files.failed.values()), "no view can be referred to"))
             outdated = [f"a view is left out: {OUTDATED}" for _, kept in study.views if not kept]
-            gaps = [*outdated, *files.failed.values()]
+            unjudged = {
+                judged.reason
+                for image, judged in zip(images, result.images, strict=True)
+                if isinstance(image, ExaminedImage) and judged.status is Status.FAILED
+            }
+            gaps = [*outdated, *sorted(unjudged), *files.failed.values()]
             return Report(list(map(_result_object, files.written)), gaps)
 
 

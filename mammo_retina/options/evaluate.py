@@ -39,16 +39,21 @@ class ScoringOptions:
 @dataclass(frozen=True, kw_only=True)
 class EvaluateOptions(ModelOptions, ArchitectureOverrides, ScoringOptions):
     model: Path | None = option(
-        None, ".onnx or .keras (default: bundled); with saved detections, the model that made them"
+        None, ".onnx, .keras or .py (default: bundled); with --detections, the model that made them"
     )
     annotations: Path = annotations_option()
     classes: Path | None = classes_option()
     add: tuple[Path, ...] = add_option()
     detections: Path | None = option(
-        None, "score this table of marks, or a breasts.csv, instead of running a model"
+        None, "score this table of marks or of scores, instead of running a model"
     )
-    compare: Path | None = option(
-        None, "a second model, 'bundled' or saved results, for paired differences"
+    compare: tuple[Path, ...] = option(
+        (), "a further model, 'bundled' or saved results, for paired differences", metavar="MODEL"
+    )
+    scores: dict[str, Path] | None = option(
+        None,
+        "a table with a score for each image, breast or exam; no model runs unless one is named",
+        metavar="NAME=TABLE",
     )
     output_dir: Path | None = output_dir_option(None)
     overwrite: bool = overwrite_option()

@@ -19,8 +19,9 @@ def option(default: Any, text: str, **command_line: Any) -> Any:
     """A field with its default, or `REQUIRED`, and its help text.
 
     The field's type decides the flag: `bool` is a switch, `bool | None` a pair of `--x` and
-    `--no-x`, and a tuple a flag that may repeat. `command_line` may hold `group` (a heading in
-    `--help`), `positional`, `commas` (a tuple typed as `a,b`), and argparse's own keywords.
+    `--no-x`, a tuple a flag that may repeat, and a dictionary one typed as `NAME=VALUE`.
+    `command_line` may hold `group` (a heading in `--help`), `positional`, `commas` (a tuple typed
+    as `a,b`), and argparse's own keywords.
     """
     return field(default=default, metadata={"help": text, **command_line})
 

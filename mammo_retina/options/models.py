@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
@@ -52,8 +52,13 @@ class MergingOverrides:
 
 @dataclass(frozen=True, kw_only=True)
 class ModelOptions(PreparationOverrides, MergingOverrides):
-    model: Path | None = option(None, "an .onnx export or a .keras snapshot (default: bundled)")
+    model: Path | None = option(
+        None, "an .onnx export, a .keras snapshot or your own .py file (default: bundled)"
+    )
     single_view: bool = _exams(False, "judge each image alone, without its breast's other view")
+    combine: Literal["mean", "max"] = _exams(
+        "mean", "how a breast takes its score from another model's scores for its images"
+    )
     force: bool = _exams(False, "also analyse unsuitable images, such as specimens")
     gpu: tuple[Natural, ...] | None = gpu_option()
     threads: Count | None = _processes(None, "limit one process to this many threads")

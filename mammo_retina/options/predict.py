@@ -36,3 +36,7 @@ class PredictOptions(ModelOptions):
         False, "also write DICOM measurement reports, presentation states and segmentations"
     )
     cad_sr: bool = option(False, "also write a Mammography CAD SR for each study")
+
+    @property
+    def outlines(self) -> bool:
+        return bool(self.outline or self.outline_model)

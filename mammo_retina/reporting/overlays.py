@@ -89,14 +89,14 @@ class PictureNames:
 
 @dataclass(frozen=True)
 class OverlayWriter:
-    """Draws each analysed image of an exam with its marks and, if it is annotated, its lesions."""
+    """Draws each searched image of an exam with its marks and, if it is annotated, its lesions."""
 
     names: PictureNames
 
     def __call__(self, analysis: Analysis) -> list[Path]:
         written = []
         for image, result in zip(analysis.exam.images, analysis.result.images, strict=True):
-            if result.analysed:
+            if result.searched:
                 thumbnail = analysis.thumbnails.get(image.path) or _read_thumbnail(image.path)
                 truth = image.boxes if isinstance(image, AnnotatedImage) else None
                 marks = result.marks(analysis.result.threshold)

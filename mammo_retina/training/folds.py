@@ -1,22 +1,14 @@
 """The folds of a cross-validation, and what is stored of them so that any machine can run one."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
-
-from mammo_retina.atomic import replacing
 from mammo_retina.datasets.splits import folds, split_by_patient
 from mammo_retina.datasets.table import read_table, relative_path, write_table
 from mammo_retina.digests import digest_of
 from mammo_retina.domain.annotation import AnnotatedImage
-from mammo_retina.domain.exam import group_into_exams
-from mammo_retina.domain.identity import ImageIdentity
-from mammo_retina.domain.result import ExamResult, ImageResult
 from mammo_retina.errors import InputError
-from mammo_retina.model_files.seen import Exposure
 
 Images = Sequence[AnnotatedImage]
 
@@ -44,37 +36,6 @@ class Fold:
             [i.path.name for i in part] for part in (self.training, self.validation, self.test)
         ]
         return digest_of((settings, names))
-
-
-@dataclass(frozen=True)
-class FoldResults:
-    """What a fold's model made of each of its test images, in their order."""
-
-    digest: str
-    threshold: float
-    images: tuple[ImageResult, ...]
-    exposures: tuple[Exposure, ...]
-
-    def exams(self, fold: Fold) -> list[ExamResult]:
-        images = (
-            replace(result, path=image.path, identity=image.identity)
-            for image, result in zip(fold.test, self.images, strict=True)
-        )
-        return [ExamResult(exam.images, self.threshold) for exam in group_into_exams(images)]
-
-    def write(self, path: Path) -> None:
-        """Without paths, which may be others on the machine that pools the folds."""
-        images = tuple(replace(image, identity=ImageIdentity()) for image in self.images)
-        content = msgspec.to_builtins(replace(self, images=images), enc_hook=lambda _: "")
-        with replacing(path) as scratch:
-            scratch.write_text(json.dumps(content))
-
-    @classmethod
-    def read(cls, path: Path) -> "FoldResults":
-        try:
-            return msgspec.convert(json.loads(path.read_text()), cls, dec_hook=lambda *_: Path())
-        except ValueError as error:
-            raise InputError(f"{path} is damaged; delete it to score that fold again") from error
 
 
 def new_folds(images: Images, count: int, seed: int, *, validation: bool) -> list[Fold]:

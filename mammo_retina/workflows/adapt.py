@@ -11,24 +11,26 @@ import numpy as np
 
 from mammo_retina.atomic import write_json
 from mammo_retina.datasets.leakage import leakage_groups
-from mammo_retina.datasets.output_folder import output_folder
+from mammo_retina.datasets.output_folder import OutputFolder, output_folder
 from mammo_retina.datasets.pooling import read_pooled
 from mammo_retina.datasets.results import ERRORS, write_errors
 from mammo_retina.domain.annotation import AnnotatedImage, has_cancer
-from mammo_retina.domain.boxes import Floats, Indices
-from mammo_retina.domain.exam import Breast, group_into_exams, patients_of
-from mammo_retina.domain.result import ImageResult, Status
+from mammo_retina.domain.boxes import Indices
+from mammo_retina.domain.exam import Breast, Exam, group_into_exams, patients_of
+from mammo_retina.domain.result import ExamResult, ImageResult, Status
 from mammo_retina.errors import InputError
 from mammo_retina.evaluation.bootstrap import numbered
-from mammo_retina.inference.predictor import ExaminedImage, Predictor
-from mammo_retina.model_files.manifest import describe
+from mammo_retina.inference.store import ResultStore
+from mammo_retina.model_files.manifest import Manifest, describe, read_manifest
 from mammo_retina.model_files.onnx_file import copy_with_manifest
 from mammo_retina.model_files.second_stage import Linear
 from mammo_retina.model_files.seen import read_seen
+from mammo_retina.model_files.settings import DetectorSettings
 from mammo_retina.options.adapt import AdaptOptions
 from mammo_retina.options.models import ModelOptions
-from mammo_retina.progress import with_progress
 from mammo_retina.training.site import FOLDS, REPEATS, LabelledBreasts, SiteFit, fit_site
+from mammo_retina.workflows.analysis import resume_exams
+from mammo_retina.workflows.exam_files import ExamFiles
 from mammo_retina.workflows.models import model_file, model_name, open_predictor
 from mammo_retina.workflows.run_record import RUN_RECORD, write_run_record
 
@@ -52,7 +54,7 @@ class Adaptation:
 def adapt(options: AdaptOptions) -> Adaptation:
     """Write a copy of the model with a cancer score fitted to these labels. Its marks stay."""
     source, tables = model_file(options.model), [options.labels, *options.add]
-    predictor = _adaptable(source, options)
+    manifest = _adaptable(source, options)
     images = read_pooled(tables, allow_unreadable=True)
     left_out: Counter[str] = Counter()
     breasts = _usable_breasts(images, source, left_out)
@@ -63,24 +65,22 @@ def adapt(options: AdaptOptions) -> Adaptation:
         options.output_dir, names, overwrite=options.overwrite, inputs=inputs
     ) as out:
         out.refuse_to_replace_inputs()
-        failed: list[ImageResult] = []
-        rows = [
-            _features(predictor, b, failed)
-            for b in with_progress(breasts, "analysing", unit="breast")
-        ]
-        left_out["not_analysed"] = sum(row is None for row in rows)
-        breasts = [breast for breast, row in zip(breasts, rows, strict=True) if row is not None]
+        results = _analyse(breasts, options, out)
+        failed = [image for result in results for image in result.with_status(Status.FAILED)]
+        rows = [max(image.breast_features for image in result.images) for result in results]
+        left_out["not_analysed"] = rows.count(b"")
+        breasts = [breast for breast, row in zip(breasts, rows, strict=True) if row]
         _refuse_too_few(breasts, left_out)
-        features = np.array([row for row in rows if row is not None])
+        features = np.array([np.frombuffer(row) for row in rows if row])
         labelled = LabelledBreasts(
             features, np.array(list(map(_label, breasts))), _patients(breasts)
         )
-        fit = fit_site(labelled, _own_head(predictor, features.shape[1]), options.seed or 0)
+        fit = fit_site(labelled, _own_head(manifest.settings, features.shape[1]), options.seed or 0)
         metrics = _metrics(fit, labelled)
 
         out.clear()
         used = [image for breast in breasts for image in breast.images]
-        _write_model(predictor, fit.head, metrics, used, out.path / MODEL)
+        _write_model(source, manifest, fit.head, metrics, used, out.path / MODEL)
         metrics = {"adapted": model_name(options.model), **metrics, "left_out": dict(+left_out)}
         write_json(out.path / METRICS, metrics)
         _report_failures(failed, out.path / ERRORS)
@@ -88,18 +88,17 @@ def adapt(options: AdaptOptions) -> Adaptation:
     return Adaptation(out.path / MODEL, fit, metrics, len(failed))
 
 
-def _adaptable(source: Path, options: AdaptOptions) -> Predictor:
+def _adaptable(source: Path, options: AdaptOptions) -> Manifest[DetectorSettings]:
     if source.suffix.lower() != ".onnx":
         raise InputError(f"adapt takes an ONNX model; export {source} with convert-model first")
-    running = ModelOptions(model=options.model, force=options.force, threads=options.threads)
-    predictor = open_predictor(running)
-    stage = predictor.settings.second_stage
+    manifest = read_manifest(source, DetectorSettings)
+    stage = manifest.settings.second_stage
     if not (stage and stage.heads.malignant):
         raise InputError(
-            f"{predictor.name} has no cancer score to adapt. It needs a second stage that was "
-            "trained on a table with pathology or cancer"
+            f"{model_name(options.model)} has no cancer score to adapt. It needs a second stage "
+            "that was trained on a table with pathology or cancer"
         )
-    return predictor
+    return manifest
 
 
 def _usable_breasts(
@@ -144,22 +143,20 @@ def _patients(breasts: Sequence[Labelled]) -> Indices:
     return numbered([group_of[breast.images[0].path] for breast in breasts])
 
 
-def _features(predictor: Predictor, breast: Labelled, failed: list[ImageResult]) -> Floats | None:
-    """From the views that could be analysed. A picture of two breasts is no view of one."""
-    examined = [predictor.examine(image) for image in breast.images]
-    result = predictor.judge(examined)
-    failed += result.with_status(Status.FAILED)
-    views = [
-        (image.identity, image.evidence[0])
-        for image, outcome in zip(examined, result.images, strict=True)
-        if outcome.analysed and isinstance(image, ExaminedImage) and len(image.evidence) == 1
-    ]
-    return predictor.pipeline.judge(views, single_view=False).breast_features if views else None
+def _analyse(
+    breasts: Sequence[Labelled], options: AdaptOptions, folder: OutputFolder
+) -> list[ExamResult]:
+    """A result for each breast. An interrupted run goes on where it stopped."""
+    running = ModelOptions(model=options.model, force=options.force, threads=options.threads)
+    predictor = open_predictor(running, breast_features=True)
+    model, exams = predictor.description, [Exam(breast.images) for breast in breasts]
+    store = ResultStore.of_model(model.digest, folder.path, folder.in_progress)
+    return [s.result for s in resume_exams(predictor, exams, ExamFiles(model), running, store)]
 
 
-def _own_head(predictor: Predictor, width: int) -> Linear:
+def _own_head(settings: DetectorSettings, width: int) -> Linear:
     """The model's cancer logit is its first feature, unless it has been adapted before."""
-    stage = predictor.settings.second_stage
+    stage = settings.second_stage
     return (stage and stage.site) or Linear((1, *(0,) * (width - 1)))
 
 
@@ -176,18 +173,19 @@ def _metrics(fit: SiteFit, breasts: LabelledBreasts) -> dict[str, Any]:
 
 
 def _write_model(
-    predictor: Predictor,
+    source: Path,
+    manifest: Manifest[DetectorSettings],
     head: Linear,
     metrics: Mapping[str, Any],
     images: Sequence[AnnotatedImage],
     target: Path,
 ) -> None:
-    settings, provenance = predictor.settings, predictor.pipeline.provenance
+    settings, provenance = manifest.settings, manifest.provenance
     assert settings.second_stage
     settings = replace(settings, second_stage=replace(settings.second_stage, site=head))
     provenance = {**provenance, "adaptations": [*provenance.get("adaptations", []), metrics]}
-    seen = read_seen(predictor.model_file).adding(images)
-    copy_with_manifest(predictor.model_file, target, describe(settings, seen.stored_in(provenance)))
+    seen = read_seen(source).adding(images)
+    copy_with_manifest(source, target, describe(settings, seen.stored_in(provenance)))
 
 
 def _report_failures(failed: Sequence[ImageResult], table: Path) -> None:

@@ -1,11 +1,9 @@
 """Analysing exams on Dask: local processes, or a cluster that shares our file system."""
 
 import logging
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from importlib.metadata import version
 from typing import Any, Generic, TypeVar
 
@@ -16,7 +14,10 @@ from distributed import Client, KilledWorker, LocalCluster, wait
 from mammo_retina.domain.exam import Exam, Identified
 from mammo_retina.domain.result import ExamResult, ImageResult, Status
 from mammo_retina.errors import InputError
-from mammo_retina.inference.predictor import Analysis, Predictor, PredictorSpec
+from mammo_retina.inference.loading import Needs
+from mammo_retina.inference.model import ModelDescription
+from mammo_retina.inference.predictor import Analysis, rebuilt
+from mammo_retina.inference.spec import PredictorSpec
 from mammo_retina.options.models import ModelOptions
 
 log = logging.getLogger(__name__)
@@ -33,30 +34,23 @@ _LOCAL_SETTINGS = {
     "distributed.deploy.lost-worker-timeout": "365d",
 }
 
-_building = threading.Lock()
-
 
 @dataclass(frozen=True)
 class ExamTask(Generic[Outcome]):
-    """What a worker does with an exam. `digest` is that of the client's predictor."""
+    """What a worker does with an exam. `model` describes the client's predictor."""
 
     spec: PredictorSpec
-    digest: str
+    model: ModelDescription
     finish: Callable[[Analysis], Outcome]
-    thumbnails: bool
+    needs: Needs
 
     def __call__(self, exam: Exam[Identified]) -> Outcome:
-        with _building:
-            predictor = _worker_predictor(self.spec, self.digest)
-        (analysis,) = predictor.analyse([exam], thumbnails=self.thumbnails)
+        (analysis,) = rebuilt(self.spec, self.model.digest).analyse([exam], self.needs)
         return self.finish(analysis)
 
 
 def run_on_cluster(
-    task: ExamTask[Outcome],
-    exams: Sequence[Exam[Identified]],
-    options: ModelOptions,
-    threshold: float,
+    task: ExamTask[Outcome], exams: Sequence[Exam[Identified]], options: ModelOptions
 ) -> Iterator[Outcome]:
     """The outcomes in the exams' order. Dask runs again whatever a dying worker had in hand."""
     if not exams:
@@ -85,18 +79,16 @@ def run_on_cluster(
                             suspects.append(number)
                 else:
                     number = suspects.pop()
-                    done[number] = _try_alone(client, task, exams[number], threshold)
+                    done[number] = _try_alone(client, task, exams[number])
             yield done.pop(turn)
 
 
-def _try_alone(
-    client: Any, task: ExamTask[Outcome], exam: Exam[Identified], threshold: float
-) -> Outcome:
+def _try_alone(client: Any, task: ExamTask[Outcome], exam: Exam[Identified]) -> Outcome:
     """Dask blames every exam that a dying worker held, so each gets a try on its own."""
     try:
         outcome: Outcome = client.submit(task, exam, pure=False).result()
     except KilledWorker:
-        return task.finish(_crashed(exam, threshold))
+        return task.finish(_crashed(exam, task.model.threshold))
     return outcome
 
 
@@ -136,16 +128,6 @@ def _check_releases(client: Any) -> None:
                 f"the worker {worker} does not have {PACKAGE} {ours} ({theirs}); "
                 "install the same release everywhere"
             )
-
-
-@lru_cache(maxsize=2)
-def _worker_predictor(spec: PredictorSpec, digest: str) -> Predictor:
-    predictor = Predictor(spec)
-    if predictor.digest != digest:
-        raise InputError(
-            f"a worker's copy of {predictor.name} differs from ours; keep models on the shared disk"
-        )
-    return predictor
 
 
 def _crashed(exam: Exam[Identified], threshold: float) -> Analysis:

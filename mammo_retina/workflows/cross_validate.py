@@ -1,41 +1,45 @@
 """Cross-validation: every patient is scored by a model that has not seen her."""
 
-import hashlib
 import logging
 import math
 import os
+import shutil
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import filelock
-import msgspec
 
-from mammo_retina.atomic import sole_writer
+from mammo_retina.atomic import replacing, sole_writer
 from mammo_retina.datasets.classes import read_annotated_classes
 from mammo_retina.datasets.output_folder import OutputFolder, output_folder
 from mammo_retina.datasets.table import write_table
-from mammo_retina.digests import file_digest
+from mammo_retina.digests import digest_of
 from mammo_retina.domain.annotation import AnnotatedImage
 from mammo_retina.domain.exam import group_into_exams
 from mammo_retina.domain.result import ExamResult, Status
 from mammo_retina.errors import InputError
 from mammo_retina.evaluation.groups import check_columns
+from mammo_retina.inference.store import STORES, ResultStore
 from mammo_retina.model_files.seen import Exposure, read_seen
 from mammo_retina.options.cross_validate import UNUSABLE, CrossValidateOptions
 from mammo_retina.options.evaluate import ScoringOptions
 from mammo_retina.options.fields import flag
 from mammo_retina.options.models import ModelOptions
-from mammo_retina.progress import with_progress
 from mammo_retina.training.detector.recipe import Plan
-from mammo_retina.training.folds import Fold, FoldResults, new_folds, read_folds, write_folds
+from mammo_retina.training.folds import Fold, new_folds, read_folds, write_folds
 from mammo_retina.training.run_folder import RunFolder
+from mammo_retina.workflows.analysis import resume_exams
+from mammo_retina.workflows.exam_files import ExamFiles
 from mammo_retina.workflows.models import open_predictor
 from mammo_retina.workflows.run_record import (
     RUN_RECORD,
+    RunRecord,
+    describe_run,
     read_run_record,
     write_run_record,
 )
@@ -60,7 +64,9 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-SPLITS, SPREAD, FOLD_RESULTS, FOLDS = "splits.csv", "folds.csv", "results.json", "fold-*"
+SPLITS, SPREAD, FOLDS = "splits.csv", "folds.csv", "fold-*"
+# A fold's store gets this name once it holds every exam.
+FOLD_RESULTS = "results.jsonl"
 _POOLED_FILES = (SPREAD, *SCORE_FILES, *SCORED_TABLES)
 # These may differ between the machines and the stages of one cross-validation.
 _WITHOUT_EFFECT_ON_MODELS = frozenset(
@@ -94,7 +100,7 @@ def cross_validate(options: CrossValidateOptions) -> CrossValidation:
     plan = plan_for(options, images, classes)
     given = validation_set(options, images, classes) if options.val_annotations else []
     _warn_of_seen_patients(options, images)
-    job = _Job(options, images, plan, given, _digest(options, plan))
+    job = _Job(options, images, plan, given)
     if options.fold:
         with _shared_folder(options) as output:
             folds = job.folds(output)
@@ -113,20 +119,25 @@ def cross_validate(options: CrossValidateOptions) -> CrossValidation:
 
 @dataclass(frozen=True)
 class _Job:
-    """`digest` changes with all that decides the models, and with nothing else."""
-
     options: CrossValidateOptions
     images: Sequence[AnnotatedImage]
     plan: Plan
     # From `--val-annotations`. Without it, each fold sets some of its training patients aside.
     given_validation: Sequence[AnnotatedImage]
-    digest: str
+
+    @cached_property
+    def _settings(self) -> dict[str, object]:
+        return _deciding(describe_run(self.options.folder, "cross-validate", self.options))
+
+    @property
+    def _digest(self) -> str:
+        return digest_of(sorted(self._settings.items()))
 
     def folds(self, output: OutputFolder) -> list[Fold]:
         """The stored folds of this cross-validation, or else new ones."""
         options, splits = self.options, output.path / SPLITS
         if splits.exists() and not options.overwrite:
-            if read_run_record(output.path / RUN_RECORD).facts.get("digest") != self.digest:
+            if _deciding(read_run_record(output.path / RUN_RECORD)) != self._settings:
                 raise InputError(
                     f"{output.path} holds a cross-validation of other tables or settings; "
                     "choose another --output-dir, or replace it with --overwrite"
@@ -152,7 +163,7 @@ class _Job:
             model = self._train(fold, minutes)
             if model:
                 with sole_writer(model.parent):
-                    self._predict(fold, model).write(self._results_file(fold))
+                    self._predict(fold, model)
             if not model or time.monotonic() > deadline:
                 return
 
@@ -163,14 +174,11 @@ class _Job:
         exams: list[ExamResult] = []
         exposures: dict[Path, Exposure] = {}
         for fold in folds:
-            results = FoldResults.read(self._results_file(fold))
-            if results.digest != fold.digest(self.digest):
-                raise InputError(
-                    f"{folder / fold.name} belongs to another cross-validation or split; "
-                    "move it away to run that fold again"
-                )
-            exams += results.exams(fold)
-            exposures |= zip((image.path for image in fold.test), results.exposures, strict=True)
+            exams += self._stored_results(fold)
+            run = RunFolder(folder / fold.name)
+            exposures |= read_seen(run.best if run.best.exists() else run.last).seen_among(
+                fold.test
+            )
         for stale in (file for pattern in _POOLED_FILES for file in folder.glob(pattern)):
             stale.unlink()
         evaluation = score_results(
@@ -180,7 +188,7 @@ class _Job:
             name=f"{options.folds}-fold cross-validation",
             exposures=exposures,
             folder=folder,
-            run={"folds": options.folds, "digest": self.digest},
+            run={"folds": options.folds, "digest": self._digest},
         )
         evaluation.errors = sum(i.status is Status.FAILED for exam in exams for i in exam.images)
         spread = _spread(evaluation.table)
@@ -209,24 +217,36 @@ class _Job:
         )
         return result.best if result.finished else None
 
-    def _predict(self, fold: Fold, model: Path) -> FoldResults:
-        predictor = open_predictor(ModelOptions(model=model, gpu=self.options.gpu))
-        exams = group_into_exams(fold.test)
-        analyses = with_progress(predictor.analyse(exams), "analysing", len(exams), unit="exam")
-        results = {image.path: image for each in analyses for image in each.result.images}
-        return FoldResults(
-            fold.digest(self.digest),
-            predictor.settings.threshold,
-            tuple(results[image.path] for image in fold.test),
-            tuple(read_seen(model).exposures(fold.test)),
-        )
+    def _predict(self, fold: Fold, model: Path) -> None:
+        options = ModelOptions(model=model, gpu=self.options.gpu)
+        predictor, exams = open_predictor(options), group_into_exams(fold.test)
+        store = ResultStore.of_model(predictor.description.digest, model.parent)
+        files = ExamFiles(predictor.description)
+        results = list(resume_exams(predictor, exams, files, options, store))
+        # Keyed by place and not by path, since another machine may pool the folds.
+        with replacing(self._results_file(fold)) as scratch:
+            finished, digest = ResultStore(scratch, model.parent), fold.digest(self._digest)
+            for place, stored in enumerate(results):
+                finished.add(f"{digest:.16}-{place}", stored)
+        shutil.rmtree(model.parent / STORES)
+
+    def _stored_results(self, fold: Fold) -> Iterator[ExamResult]:
+        file, digest = self._results_file(fold), fold.digest(self._digest)
+        store = ResultStore(file, file.parent)
+        for place, exam in enumerate(group_into_exams(fold.test)):
+            if not (stored := store.get(f"{digest:.16}-{place}")):
+                raise InputError(
+                    f"{file.parent} belongs to another cross-validation or split, or is damaged; "
+                    "move it away to run that fold again"
+                )
+            yield stored.result.at_paths_of(exam)
 
     def _results_file(self, fold: Fold) -> Path:
         return self.options.folder / fold.name / FOLD_RESULTS
 
     def _write_record(self) -> None:
         whole = replace(self.options, fold=None, time_limit=None)
-        write_run_record(whole.folder, "cross-validate", whole, facts={"digest": self.digest})
+        write_run_record(whole.folder, "cross-validate", whole)
 
 
 def _check(options: CrossValidateOptions) -> None:
@@ -251,11 +271,23 @@ def _warn_of_seen_patients(options: CrossValidateOptions, images: Sequence[Annot
         )
 
 
-def _digest(options: CrossValidateOptions, plan: Plan) -> str:
-    """Files count by their content, since other machines may hold them under other paths."""
-    deciding = {k: v for k, v in vars(options).items() if k not in _WITHOUT_EFFECT_ON_MODELS}
-    deciding |= {"weights": weights_file(options), "encoder": encoder_file(options)}
-    return hashlib.sha256(msgspec.json.encode((deciding, plan), enc_hook=file_digest)).hexdigest()
+def _deciding(record: RunRecord) -> dict[str, object]:
+    """The options that decide the models, where they are not at their defaults.
+
+    Files count by their content, since other machines may hold them under other paths.
+    """
+
+    def by_content(value: object) -> object:
+        if isinstance(value, list | tuple):
+            return tuple(map(by_content, value))
+        return record.digests.get(value, value) if isinstance(value, str) else value
+
+    defaults = {field.name: field.default for field in fields(CrossValidateOptions)}
+    return {"files": sorted(record.digests.values())} | {
+        name: by_content(value)
+        for name, value in record.options.items()
+        if name not in _WITHOUT_EFFECT_ON_MODELS and by_content(value) != defaults.get(name)
+    }
 
 
 def _folder(options: CrossValidateOptions) -> AbstractContextManager[OutputFolder]:

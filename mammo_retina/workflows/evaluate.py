@@ -1,12 +1,11 @@
-"""`evaluate`: score a model or saved results against annotations, and perhaps compare two."""
+"""`evaluate`: score models and saved results against annotations, side by side."""
 
 import gc
 import logging
-import os
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import fields
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +14,19 @@ from mammo_retina.datasets.classes import read_classes
 from mammo_retina.datasets.misplaced_boxes import misplaced_boxes
 from mammo_retina.datasets.output_folder import OutputFolder, output_folder
 from mammo_retina.datasets.pooling import read_pooled
-from mammo_retina.datasets.results import BREASTS, DETECTIONS, ERRORS, IMAGES, RESULT_TABLES
+from mammo_retina.datasets.results import DETECTIONS, ERRORS, RESULT_TABLES
+from mammo_retina.datasets.table import write_table
 from mammo_retina.domain.annotation import AnnotatedImage
-from mammo_retina.domain.exam import Exam
+from mammo_retina.domain.exam import Exam, group_into_exams
 from mammo_retina.domain.result import ExamResult, Status
-from mammo_retina.errors import SHOWN_REASONS, InputError, raise_row_errors, some_of
+from mammo_retina.errors import SHOWN_REASONS, InputError, raise_row_errors
 from mammo_retina.evaluation.assessment import Assessment
 from mammo_retina.evaluation.groups import check_columns
 from mammo_retina.evaluation.predictions import Predictions
+from mammo_retina.imaging.copies import remember_key
 from mammo_retina.imaging.reading import read_header
 from mammo_retina.inference.predictor import Analysis, Predictor
-from mammo_retina.model_files.overrides import check_architecture
+from mammo_retina.inference.store import STORES, ResultStore, StoredExam
 from mammo_retina.options.evaluate import EvaluateOptions
 from mammo_retina.options.fields import flag
 from mammo_retina.options.models import ArchitectureOverrides, ModelOptions
@@ -33,10 +34,19 @@ from mammo_retina.progress import with_progress
 from mammo_retina.reporting.overlays import OVERLAYS, OverlayWriter, PictureNames
 from mammo_retina.reporting.review import PAGE, PAGE_FILES
 from mammo_retina.reporting.scored_tables import ScoredTables
-from mammo_retina.workflows.models import BUNDLED, is_model, model_name, open_predictor
-from mammo_retina.workflows.resuming import analyse_annotated
+from mammo_retina.workflows.analysis import finished_earlier, resume_exams
+from mammo_retina.workflows.evaluate_sources import (
+    Source,
+    check_classes,
+    classes_of,
+    named_sources,
+    open_sources,
+)
+from mammo_retina.workflows.exam_files import ExamFiles
+from mammo_retina.workflows.models import NOTHING_IN_MEMORY, InMemory
 from mammo_retina.workflows.run_record import RUN_RECORD, RunRecord, describe_run
-from mammo_retina.workflows.saved_results import SavedResults, read_saved_results, seen_by
+from mammo_retina.workflows.saved_results import SavedResults
+from mammo_retina.workflows.saved_runs import write_index
 from mammo_retina.workflows.scoring import (
     SCORE_FILES,
     SCORED_TABLES,
@@ -51,17 +61,212 @@ log = logging.getLogger(__name__)
 
 # The record's name in a folder whose `run.json` is that of the run being scored.
 SECOND_RUN_RECORD = "run-evaluate.json"
+UNJOINED = "unjoined_scores.csv"
 
 
-# What gives the marks: a model to run, or the tables of an earlier run.
-MarkSource = Predictor | SavedResults
-
-
-def evaluate(options: EvaluateOptions) -> Evaluation:
+def evaluate(options: EvaluateOptions, in_memory: InMemory = NOTHING_IN_MEMORY) -> Evaluation:
     """Raises `InputError` if the tables cannot be used, or not one image could be analysed."""
-    _check_options(options)
-    with nullcontext() if _runs_a_model(options) else _without_garbage_collection():
-        return _evaluate(options)
+    named = named_sources(options, in_memory)
+    runs_a_model = any(source.is_run for source in named)
+    _check_options(options, runs_a_model)
+    with nullcontext() if runs_a_model else _without_garbage_collection():
+        images = _read_truth(options, runs_a_model)
+        sources, images = open_sources(named, images, options, in_memory)
+        check_columns(images, group_columns(options))
+        study = _Study(images, sources, options)
+        return study.into_folder(options.output_dir) if options.output_dir else study.in_memory()
+
+
+@dataclass(frozen=True)
+class _Study:
+    """The annotated images, and the sources to score on them. The first is the headline."""
+
+    images: Sequence[AnnotatedImage]
+    sources: Mapping[str, Source]
+    options: EvaluateOptions
+
+    @property
+    def _headline(self) -> Source:
+        return next(iter(self.sources.values()))
+
+    @property
+    def _saved(self) -> dict[str, SavedResults]:
+        return {name: one for name, one in self.sources.items() if isinstance(one, SavedResults)}
+
+    @property
+    def _draws_into_results(self) -> bool:
+        options = self.options
+        return isinstance(self._headline, Predictor) and not (
+            options.no_overlays or options.save_path
+        )
+
+    def in_memory(self) -> Evaluation:
+        models = self._predictions(self.options.save_path, None)
+        assessment = self._assess(models)
+        return self._evaluation(assessment, models, self._record(Path(), assessment))
+
+    def into_folder(self, path: Path) -> Evaluation:
+        options = self.options
+        with self._results_folder(path) as folder:
+            # New overlays wait with the progress, so that a failed run leaves the earlier ones.
+            waiting = folder.in_progress / OVERLAYS if self._draws_into_results else None
+            models = self._predictions(waiting or options.save_path, folder)
+            assessment = self._assess(models)
+            record = self._record(path, assessment)
+            evaluation = self._evaluation(assessment, models, record)
+            folder.clear()
+            if waiting:
+                self._move_overlays(models[0], waiting, path / OVERLAYS)
+            name = RUN_RECORD if RUN_RECORD in folder.names else SECOND_RUN_RECORD
+            write_json(path / name, record)
+            write_scores(path, assessment, evaluation.metrics)
+            self._write_tables(folder, assessment, evaluation.errors)
+            if STORES in folder.names:
+                self._write_stores(path, models)
+            if options.report:
+                # A table has no threshold of its own, so the page picks one.
+                thresholds = [
+                    s.description.threshold if isinstance(s, Predictor) else options.score_threshold
+                    for s in self.sources.values()
+                ]
+                truth = [options.annotations, *options.add]
+                write_review_page(path, assessment, truth, classes_of(self._headline), thresholds)
+        return evaluation
+
+    def _predictions(self, overlays: Path | None, folder: OutputFolder | None) -> list[Predictions]:
+        """Only the headline gets overlays. Models run first, since they inspect the images."""
+        names = self._picture_names(overlays) if overlays else None
+        made: dict[str, Predictions] = {}
+        for name, source in self.sources.items():
+            if isinstance(source, Predictor):
+                drawn = names if source is self._headline else None
+                files = ExamFiles(source.description, overlays=drawn, inspections=not made)
+                made[name] = self._run(name, source, files, folder)
+        for name, saved in self._saved.items():
+            lowest, most = self.options.score_threshold, self.options.max_detections
+            made[name] = saved.predictions(self.images, name, lowest, most)
+            _report_unanalysed(made[name], list_reasons=False)
+            if names and saved is self._headline:
+                _draw_saved(self.images, made[name], OverlayWriter(names))
+        return [made[name] for name in self.sources]
+
+    def _run(
+        self, name: str, predictor: Predictor, files: ExamFiles, folder: OutputFolder | None
+    ) -> Predictions:
+        exams, digest = group_into_exams(self.images), predictor.description.digest
+        store = finished = None
+        if folder:
+            store = ResultStore.of_model(digest, folder.path, folder.in_progress)
+            published = ResultStore.of_model(digest, folder.path)
+            finished = finished_earlier(predictor, exams, store, published)
+        results = []
+        with closing(resume_exams(predictor, exams, files, self.options, store, finished)) as run:
+            for stored in run:
+                results.append(stored.result)
+                for path, inspection in stored.inspections:
+                    remember_key(path, inspection.key)
+                    if inspection.boxes_on_air:  # This raises an error that lists them all.
+                        _read_tables(self.options, check_images=True, check_air=True)
+        if folder and not any(result.with_status(Status.ANALYSED) for result in results):
+            folder.forget_progress()
+        seen = predictor.seen()
+        made = Predictions(name, results, seen.seen_among(self.images) if seen else None)
+        _report_unanalysed(made, list_reasons=True)
+        if not predictor.description.classes:
+            marked = {mark.class_name for i in made.images.values() for mark in i.candidates}
+            check_classes(name, sorted(marked), self.images, self.options)
+        return made
+
+    def _assess(self, models: Sequence[Predictions]) -> Assessment:
+        assessment = assess(self.images, models, self.options)
+        if not any(card.sections for card in assessment.cards):
+            raise InputError(f"{models[0].name} has no marks, and no breast has a cancer label")
+        return assessment
+
+    def _record(self, folder: Path, assessment: Assessment) -> RunRecord:
+        """The record's `facts` let `--detections` score this run's tables again."""
+        card = assessment.card
+        facts = {
+            "threshold": card.threshold,
+            "cut_off": card.predictions.cut_off or card.rules.drops_marks,
+            "model_digest": _model_digest(self._headline),
+            "model_missing": card.predictions.model_missing,
+        }
+        tables = [file for saved in self._saved.values() for file in saved.files]
+        return describe_run(folder, "evaluate", self.options, inputs=tables, facts=facts)
+
+    def _evaluation(
+        self, assessment: Assessment, models: Sequence[Predictions], record: RunRecord
+    ) -> Evaluation:
+        digests = map(_model_digest, self.sources.values())
+        run: dict[str, Any] = dict(
+            zip(("model_digest", "other_model_digest"), digests, strict=False)
+        )
+        run |= {"options": record.options, "versions": record.versions, "digests": record.digests}
+        ran = (model for model in models if model.name not in self._saved)
+        failed = {p for model in ran for p, i in model.images.items() if i.status is Status.FAILED}
+        return Evaluation(assessment, run, len(failed))
+
+    def _picture_names(self, folder: Path) -> PictureNames:
+        return PictureNames([image.path for image in self.images], folder)
+
+    def _move_overlays(self, model: Predictions, source: Path, target: Path) -> None:
+        """Move this run's overlays alone. An interrupted run on other exams may have left more."""
+        waiting, final = self._picture_names(source), self._picture_names(target)
+        for image in (image for image in model.images.values() if image.searched):
+            final(image.path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(waiting(image.path), final(image.path))
+
+    def _write_tables(self, folder: OutputFolder, assessment: Assessment, errors: int) -> None:
+        # Without boxes to score them against, saved marks would only be copied.
+        has_marks = assessment.card.scores_marks or isinstance(self._headline, Predictor)
+        tables = [table for table in SCORED_TABLES if table != DETECTIONS or has_marks]
+        tables += [ERRORS] if errors else []
+        ScoredTables(assessment).write(folder.path, [t for t in tables if t in folder.names])
+        unjoined: list[dict[str, Any]] = [
+            {"model": name, "line": line, "reason": reason}
+            for name, saved in self._saved.items()
+            for line, reason in (saved.join.unjoined if saved.join else ())
+        ]
+        if unjoined:
+            write_table(folder.path / UNJOINED, ("model", "line", "reason"), unjoined)
+            log.info("%s says why each row did not join", folder.path / UNJOINED)
+
+    def _write_stores(self, folder: Path, models: Sequence[Predictions]) -> None:
+        for source, model in zip(self.sources.values(), models, strict=True):
+            if isinstance(source, Predictor):
+                store = ResultStore.of_model(source.description.digest, folder)
+                for result in model.exams:
+                    store.add(store.key(Exam(result.images)), StoredExam(result))
+                if source is self._headline:
+                    write_index(folder, store)
+
+    @contextmanager
+    def _results_folder(self, path: Path) -> Iterator[OutputFolder]:
+        """Saved results may be scored in their own folder, and keep their tables and record."""
+        options = self.options
+        inputs = [options.annotations, *options.add, *options.compare]
+        inputs += (file for saved in self._saved.values() for file in saved.files)
+        inputs += filter(None, (options.classes, options.config, options.model))
+        taken = {file.name for file in inputs if file.parent.resolve() == path.resolve()}
+        names = [*SCORE_FILES, UNJOINED, SECOND_RUN_RECORD if RUN_RECORD in taken else RUN_RECORD]
+        names += [*SCORED_TABLES, ERRORS, STORES] if taken.isdisjoint(RESULT_TABLES) else []
+        names += [OVERLAYS] if self._draws_into_results else []
+        names += [PAGE, PAGE_FILES] if options.report else []
+        with output_folder(path, names, overwrite=options.overwrite, inputs=inputs) as folder:
+            folder.refuse_to_replace_inputs()
+            yield folder
+
+
+def _check_options(options: EvaluateOptions, runs_a_model: bool) -> None:
+    if options.save_path and options.no_overlays:
+        raise InputError("--save-path contradicts --no-overlays")
+    if options.report and not options.output_dir:
+        raise InputError("--report writes files, so it needs an output_dir")
+    for option in () if runs_a_model else (*fields(ModelOptions), *fields(ArchitectureOverrides)):
+        given = getattr(options, option.name) != option.default
+        if given and option.name not in ("model", "max_detections", "combine"):
+            log.info("%s has no effect on saved results", flag(option.name))
 
 
 @contextmanager
@@ -76,177 +281,35 @@ def _without_garbage_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _evaluate(options: EvaluateOptions) -> Evaluation:
-    images = _read_truth(options)
-    sources = _open_sources(options, images)
-    for source in sources:
-        images = source.identified(images) if isinstance(source, SavedResults) else images
-    check_columns(images, group_columns(options))
-    if not options.output_dir:
-        assessment = _assess(images, sources, options, options.save_path)
-        return _evaluation(assessment, sources, _record(Path(), sources, options))
-
-    with _results_folder(options.output_dir, sources, options) as folder:
-        # New overlays wait with the progress, so that a run that fails leaves the earlier ones.
-        waiting = folder.in_progress / "0" / OVERLAYS if _draws_into_results(options) else None
-        assessment = _assess(images, sources, options, waiting or options.save_path, folder)
-        record = _record(folder.path, sources, options, assessment)
-        evaluation = _evaluation(assessment, sources, record)
-        folder.clear()
-        if waiting:
-            shutil.move(waiting, folder.path / OVERLAYS)
-        write_json(folder.path / _record_name(folder), record)
-        write_scores(folder.path, assessment, evaluation.metrics)
-        tables = [IMAGES, BREASTS, *([ERRORS] if evaluation.errors else [])]
-        # Without boxes to score them against, saved marks would only be copied.
-        tables += [DETECTIONS] if assessment.card.scores_marks or not options.detections else []
-        ScoredTables(assessment).write(folder.path, [t for t in tables if t in folder.names])
-        if options.report:
-            # A table has no threshold of its own, so the page picks one.
-            thresholds = [
-                one.settings.threshold if isinstance(one, Predictor) else options.score_threshold
-                for one in sources
-            ]
-            truth = [options.annotations, *options.add]
-            write_review_page(folder.path, assessment, truth, _classes(sources[0]), thresholds)
-    return evaluation
-
-
-def _check_options(options: EvaluateOptions) -> None:
-    if options.save_path and options.no_overlays:
-        raise InputError("--save-path contradicts --no-overlays")
-    if options.report and not options.output_dir:
-        raise InputError("--report writes files, so it needs an output_dir")
-    if not _runs_a_model(options):
-        for option in (*fields(ModelOptions), *fields(ArchitectureOverrides)):
-            given = getattr(options, option.name) != option.default
-            if given and option.name not in ("model", "max_detections"):
-                log.info("%s has no effect on saved detections", flag(option.name))
-
-
-def _runs_a_model(options: EvaluateOptions) -> bool:
-    return not options.detections or bool(options.compare and is_model(options.compare))
-
-
-def _read_truth(options: EvaluateOptions) -> list[AnnotatedImage]:
-    images = read_pooled(
-        [options.annotations, *options.add],
-        classes=read_classes(options.classes) if options.classes else None,
-        check_images=_runs_a_model(options),
-        allow_unreadable=True,
-    )
+def _read_truth(options: EvaluateOptions, runs_a_model: bool) -> list[AnnotatedImage]:
+    """A model that runs finds boxes on air as it decodes. Saved results need no images."""
+    images = _read_tables(options, check_images=runs_a_model, check_air=False)
     if all(image.label_only and image.cancer is None for image in images):
         raise InputError(f"{options.annotations} has no boxes, and no image with a cancer label")
-    if not _runs_a_model(options):
-        _check_boxes_at_hand(
-            Path("the pooled tables") if options.add else options.annotations, images
-        )
+    at_hand = []
+    for image in () if runs_a_model else (i for i in images if i.lesions and i.path.exists()):
+        with suppress(InputError):
+            at_hand.append((image, read_header(image.path)))
+    table = Path("the pooled tables") if options.add else options.annotations
+    raise_row_errors(table, misplaced_boxes(at_hand))
     return images
 
 
-def _check_boxes_at_hand(table: Path, images: Sequence[AnnotatedImage]) -> None:
-    """Saved results need no images, but those that are at hand can show that boxes do not fit."""
-    at_hand = []
-    for image in (image for image in images if image.lesions and image.path.exists()):
-        with suppress(InputError):
-            at_hand.append((image, read_header(image.path)))
-    raise_row_errors(table, misplaced_boxes(at_hand))
+def _read_tables(
+    options: EvaluateOptions, *, check_images: bool, check_air: bool
+) -> list[AnnotatedImage]:
+    return read_pooled(
+        [options.annotations, *options.add],
+        classes=read_classes(options.classes) if options.classes else None,
+        check_images=check_images,
+        allow_unreadable=True,
+        check_air=check_air,
+    )
 
 
-def _open_sources(options: EvaluateOptions, images: Sequence[AnnotatedImage]) -> list[MarkSource]:
-    """The one to score, and then the one to compare it with."""
-
-    def predictor(model: Path | None) -> Predictor:
-        opened = open_predictor(options, model=model, score_threshold=options.score_threshold)
-        check_architecture(opened.settings, options)
-        return opened
-
-    def saved(table: Path, model: Path | None = None) -> SavedResults:
-        has_boxes = not all(image.label_only for image in images)
-        results = read_saved_results(table, needs_every_mark=has_boxes or options.report)
-        if not results.has_marks and (options.report or options.save_path):
-            raise InputError(f"{table} has no marks for --report or --save-path to show")
-        if model:
-            results.origin = results.origin.with_model(model, table)
-        return results
-
-    sources: list[MarkSource] = [
-        saved(options.detections, options.model) if options.detections else predictor(options.model)
-    ]
-    if second := options.compare:
-        sources.append(predictor(second) if is_model(second) else saved(second))
-    for source, name in zip(sources, _names(options), strict=True):
-        _check_classes(name, _classes(source), images, options)
-    return sources
-
-
-def _names(options: EvaluateOptions) -> list[str]:
-    """The files' names, with as much of their folders as it takes to tell two apart."""
-    given = [options.detections or options.model or BUNDLED, *filter(None, [options.compare])]
-    paths = [Path(os.fsencode(path).decode(errors="replace")) for path in given]
-    names = list(map(model_name, paths))
-    if len(set(names)) == len(names):
-        return names
-    first, second = (path.absolute().parts for path in paths)
-    for depth in range(2, max(len(first), len(second)) + 1):
-        if first[-depth:] != second[-depth:]:
-            return [Path(*parts[-depth:]).as_posix() for parts in (first, second)]
-    return [names[0], f"{names[0]} (again)"]
-
-
-def _classes(source: MarkSource) -> tuple[str, ...]:
-    return source.settings.classes if isinstance(source, Predictor) else source.classes
-
-
-def _check_classes(
-    name: str, classes: Sequence[str], images: Sequence[AnnotatedImage], options: EvaluateOptions
-) -> None:
-    annotated = {lesion.class_name for image in images for lesion in image.lesions}
-    missing = annotated.difference(classes)
-    if options.ignore_classes or not (classes and missing):
-        return
-    problem = f"{name} marks {some_of(classes)}, so it cannot hit {some_of(missing)}"
-    if missing == annotated:
-        raise InputError(f"{problem}. --ignore-classes lets any mark hit any lesion")
-    log.warning(problem)
-
-
-def _assess(
-    images: Sequence[AnnotatedImage],
-    sources: Sequence[MarkSource],
-    options: EvaluateOptions,
-    overlays: Path | None,
-    folder: OutputFolder | None = None,
-) -> Assessment:
-    """Only the first source gets overlays."""
-    draw = OverlayWriter(PictureNames([i.path for i in images], overlays)) if overlays else None
-    predictions: list[Predictions] = []
-    for source, name in zip(sources, _names(options), strict=True):
-        drawn = None if predictions else draw
-        if isinstance(source, Predictor):
-            progress = folder.in_progress / str(len(predictions)) if folder else None
-            results = analyse_annotated(source, images, drawn, options, progress)
-            if folder and not any(result.with_status(Status.ANALYSED) for result in results):
-                folder.forget_progress()
-            made = Predictions(name, results, seen_by(source.model_file, images))
-        else:
-            made = source.predictions(images, name, options.score_threshold, options.max_detections)
-            _draw_saved(images, made, drawn)
-        _report_unanalysed(made, list_reasons=isinstance(source, Predictor))
-        predictions.append(made)
-    assessment = assess(images, predictions, options)
-    if not assessment.card.sections:
-        raise InputError(f"{predictions[0].name} has no marks, and no breast has a cancer label")
-    return assessment
-
-
-def _draw_saved(
-    images: Sequence[AnnotatedImage], predictions: Predictions, draw: OverlayWriter | None
-) -> None:
-    if draw is None:
-        return
+def _draw_saved(images: Sequence[AnnotatedImage], saved: Predictions, draw: OverlayWriter) -> None:
     for image in with_progress(images, "drawing"):
-        result = ExamResult((predictions.images[image.path],), predictions.thresholds[image.path])
+        result = ExamResult((saved.images[image.path],), saved.thresholds[image.path])
         try:
             draw(Analysis(Exam((image,)), result))
         except (InputError, FileNotFoundError) as error:
@@ -267,68 +330,5 @@ def _report_unanalysed(predictions: Predictions, *, list_reasons: bool) -> None:
         log.warning("\n  ".join([f"{len(lost)} image(s) failed or were unsuitable", *reasons]))
 
 
-def _record(
-    folder: Path,
-    sources: Sequence[MarkSource],
-    options: EvaluateOptions,
-    assessment: Assessment | None = None,
-) -> RunRecord:
-    """Its `facts` let `--detections` score this run's `detections.csv` again."""
-    facts: dict[str, Any] = {}
-    if assessment:
-        card = assessment.card
-        cut_off = card.predictions.cut_off or card.rules.drops_marks
-        facts = {
-            "threshold": card.threshold,
-            "cut_off": cut_off,
-            "model_digest": _model_digest(sources[0]),
-            "model_missing": card.predictions.model_missing,
-        }
-    return describe_run(folder, "evaluate", options, inputs=_saved_files(sources), facts=facts)
-
-
-def _evaluation(
-    assessment: Assessment, sources: Sequence[MarkSource], record: RunRecord
-) -> Evaluation:
-    run: dict[str, Any] = {}
-    failed: set[Path] = set()
-    keys = ("model_digest", "other_model_digest")
-    for key, source, card in zip(keys, sources, assessment.cards, strict=False):
-        run[key] = _model_digest(source)
-        if isinstance(source, Predictor):
-            failed |= {p for p, i in card.predictions.images.items() if i.status is Status.FAILED}
-    run |= {"options": record.options, "versions": record.versions, "digests": record.digests}
-    return Evaluation(assessment, run, len(failed))
-
-
-def _model_digest(source: MarkSource) -> str | None:
-    return source.model_digest if isinstance(source, Predictor) else source.origin.digest
-
-
-def _saved_files(sources: Sequence[MarkSource]) -> list[Path]:
-    return [file for source in sources if isinstance(source, SavedResults) for file in source.files]
-
-
-@contextmanager
-def _results_folder(
-    path: Path, sources: Sequence[MarkSource], options: EvaluateOptions
-) -> Iterator[OutputFolder]:
-    """Saved results may be scored in their own folder, and then keep their tables and record."""
-    inputs = [options.annotations, *options.add, *_saved_files(sources)]
-    inputs += filter(None, (options.classes, options.config, options.model, options.compare))
-    taken = {file.name for file in inputs if file.parent.resolve() == path.resolve()}
-    names = [*SCORE_FILES, SECOND_RUN_RECORD if RUN_RECORD in taken else RUN_RECORD]
-    names += [*SCORED_TABLES, ERRORS] if taken.isdisjoint(RESULT_TABLES) else []
-    names += [OVERLAYS] if _draws_into_results(options) else []
-    names += [PAGE, PAGE_FILES] if options.report else []
-    with output_folder(path, names, overwrite=options.overwrite, inputs=inputs) as folder:
-        folder.refuse_to_replace_inputs()
-        yield folder
-
-
-def _record_name(folder: OutputFolder) -> str:
-    return RUN_RECORD if RUN_RECORD in folder.names else SECOND_RUN_RECORD
-
-
-def _draws_into_results(options: EvaluateOptions) -> bool:
-    return not (options.no_overlays or options.save_path or options.detections)
+def _model_digest(source: Source) -> str | None:
+    return source.description.file_digest if isinstance(source, Predictor) else source.origin.digest

@@ -1,15 +1,19 @@
-"""The files that `predict` writes for each exam, beside its rows in the tables."""
+"""The files that a run writes for each exam, beside its rows in the tables."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from mammo_retina.digests import digest_of
+from mammo_retina.domain.annotation import AnnotatedImage
+from mammo_retina.domain.exam import Exam, Identified
 from mammo_retina.domain.result import ExamResult
 from mammo_retina.imaging.outline import outline_mask
 from mammo_retina.imaging.pictures import save_mask
-from mammo_retina.inference.journal import FinishedExam
+from mammo_retina.inference.loading import Needs
+from mammo_retina.inference.model import ModelDescription
 from mammo_retina.inference.predictor import Analysis
-from mammo_retina.reporting.dicom.model import ModelDescription
+from mammo_retina.inference.store import StoredExam
 from mammo_retina.reporting.overlays import OverlayWriter, PictureNames
 
 MASKS, DICOM = "masks", "dicom"
@@ -17,17 +21,37 @@ MASKS, DICOM = "masks", "dicom"
 
 @dataclass(frozen=True)
 class ExamFiles:
-    """It pickles, so that a worker can write them while it still has the exam's pixels."""
+    """Writes an exam's files. It pickles, so that a worker can do so while it has the pixels.
 
-    folder: Path
+    Attributes:
+        inspections: Also keep each image's `Inspection` with the result.
+    """
+
     model: ModelDescription
-    overlays: PictureNames | None
-    masks: PictureNames | None
-    measurement_report: bool
-    cad_sr: bool
-    previews: bool
+    folder: Path = Path()
+    overlays: PictureNames | None = None
+    masks: PictureNames | None = None
+    measurement_report: bool = False
+    cad_sr: bool = False
+    previews: bool = False
+    inspections: bool = False
 
-    def __call__(self, analysis: Analysis) -> FinishedExam:
+    @property
+    def needs(self) -> Needs:
+        return Needs(thumbnail=bool(self.overlays), inspection=self.inspections)
+
+    def digest(self, exam: Exam[Identified]) -> str:
+        """Changes with whatever decides which files an exam gets, where, and with which truth."""
+        places = [names and names(exam.images[0].path) for names in (self.overlays, self.masks)]
+        kinds = self.measurement_report, self.cad_sr, self.previews, self.inspections
+        truth = [i.boxes.tolist() for i in exam.images if isinstance(i, AnnotatedImage)]
+        return digest_of((places, kinds, truth))[:16]
+
+    def are_written(self, exam: Exam[Identified], stored: StoredExam) -> bool:
+        is_whole = not stored.output_errors and all(file.exists() for file in stored.files)
+        return is_whole and stored.outputs == self.digest(exam)
+
+    def __call__(self, analysis: Analysis) -> StoredExam:
         result = analysis.result
         files = OverlayWriter(self.overlays)(analysis) if self.overlays else []
         files += self._write_masks(result)
@@ -50,7 +74,14 @@ class ExamFiles:
             from mammo_retina.reporting.review.report import write_previews
 
             write_previews(self.folder, result)
-        return FinishedExam(result, tuple(files), tuple(errors.items()), not_dicom)
+        return StoredExam(
+            result,
+            self.digest(analysis.exam),
+            tuple(files),
+            tuple(errors.items()),
+            not_dicom,
+            tuple(analysis.inspections.items()),
+        )
 
     def _write_masks(self, result: ExamResult) -> Iterator[Path]:
         for image in result.images:

@@ -3,47 +3,45 @@
 import logging
 import os
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from itertools import chain
-from operator import attrgetter
 from pathlib import Path
 
 from mammo_retina.datasets.exams import is_table, list_exams
 from mammo_retina.datasets.output_folder import OutputFolder, output_folder, recorded_names
 from mammo_retina.datasets.results import ERRORS, RESULT_TABLES, ResultTables
-from mammo_retina.digests import digest_of
 from mammo_retina.domain.exam import Exam, ImageFile
 from mammo_retina.domain.result import ExamResult, Status
 from mammo_retina.errors import SHOWN_REASONS, InputError, some_of
-from mammo_retina.inference.journal import FinishedExam, Journal, exam_key
-from mammo_retina.inference.predictor import Analysis, Predictor
+from mammo_retina.inference.model import ModelDescription
+from mammo_retina.inference.predictor import Predictor
+from mammo_retina.inference.store import STORES, ResultStore, StoredExam
 from mammo_retina.options.fields import flag
 from mammo_retina.options.predict import PredictOptions
-from mammo_retina.reporting.dicom.model import ModelDescription
 from mammo_retina.reporting.overlays import OVERLAYS, PictureNames
 from mammo_retina.reporting.review import PAGE, PAGE_FILES
-from mammo_retina.workflows.analysis import analyse_exams
+from mammo_retina.workflows.analysis import finished_earlier, resume_exams
 from mammo_retina.workflows.exam_files import DICOM, MASKS, ExamFiles
-from mammo_retina.workflows.models import open_predictor
+from mammo_retina.workflows.models import NOTHING_IN_MEMORY, InMemory, open_predictor
 from mammo_retina.workflows.run_record import RUN_RECORD, write_run_record
+from mammo_retina.workflows.saved_runs import INDEX, write_index
 
 log = logging.getLogger(__name__)
 
 Exams = Sequence[Exam[ImageFile]]
-
-JOURNAL = ".journal"
 
 
 @dataclass
 class PredictionSummary:
     """Counts of what a run did. Unlike the results themselves, they do not grow with the run."""
 
-    threshold: float
+    model: ModelDescription
     tables: ResultTables
     exams: int = 0
     marks: int = 0
+    searched_images: int = 0
     dicom_files: int = 0
     not_dicom: int = 0
     images: Counter[Status] = field(default_factory=Counter)
@@ -56,10 +54,11 @@ class PredictionSummary:
     def errors(self) -> int:
         return self.images[Status.FAILED] + self.output_errors
 
-    def add(self, finished: FinishedExam) -> None:
+    def add(self, finished: StoredExam) -> None:
         result = finished.result
         self.exams += 1
         self.marks += sum(len(image.marks(result.threshold)) for image in result.images)
+        self.searched_images += sum(image.searched for image in result.images)
         self.dicom_files += sum(file.suffix == ".dcm" for file in finished.files)
         self.not_dicom += finished.not_dicom
         self.images.update(image.status for image in result.images)
@@ -71,29 +70,23 @@ class PredictionSummary:
 
 
 def predict(
-    options: PredictOptions, on_result: Callable[[ExamResult], object] = lambda _: None
+    options: PredictOptions,
+    on_result: Callable[[ExamResult], object] = lambda _: None,
+    in_memory: InMemory = NOTHING_IN_MEMORY,
 ) -> PredictionSummary:
     """Analyse every exam, and hand each result to `on_result`. No result is kept here.
 
     Raises `InputError` if not one image could be analysed.
     """
     exams = _exams(options)
-    predictor = open_predictor(
-        options,
-        score_threshold=options.score_threshold,
-        outline=options.outline,
-        outline_model=options.outline_model,
-    )
-    summary = PredictionSummary(predictor.settings.threshold, ResultTables(predictor.spec.outline))
+    predictor = open_predictor(options, in_memory)
+    files = _exam_files(exams, predictor.description, options)
+    tables = ResultTables(options.outlines, files.masks.numbered if files.masks else None)
+    summary = PredictionSummary(predictor.description, tables)
     if options.output_dir:
-        files = _exam_files(options.output_dir.absolute(), exams, predictor, options)
-        summary.tables = ResultTables(
-            predictor.spec.outline, files.masks.numbered if files.masks else None
-        )
-        finished = _into_folder(exams, predictor, files, summary.tables, options)
+        finished = _into_folder(exams, predictor, files, tables, options)
     else:
-        results = analyse_exams(predictor, exams, attrgetter("result"), options)
-        finished = (FinishedExam(result) for result in results)
+        finished = resume_exams(predictor, exams, files, options)
     with closing(finished):
         for exam in finished:
             summary.add(exam)
@@ -121,15 +114,15 @@ def _is_our_output(folder: Path) -> bool:
     return has_our_name and folder.name in recorded_names(folder.parent)
 
 
-def _exam_files(
-    folder: Path, exams: Exams, predictor: Predictor, options: PredictOptions
-) -> ExamFiles:
-    images = [image.path for exam in exams for image in exam.images]
+def _exam_files(exams: Exams, model: ModelDescription, options: PredictOptions) -> ExamFiles:
+    if not options.output_dir:
+        return ExamFiles(model)
+    folder, images = options.output_dir.absolute(), [i.path for exam in exams for i in exam.images]
     return ExamFiles(
+        model,
         folder,
-        ModelDescription.of(predictor),
         overlays=None if options.no_overlays else PictureNames(images, folder / OVERLAYS),
-        masks=PictureNames(images, folder / MASKS) if predictor.spec.outline else None,
+        masks=PictureNames(images, folder / MASKS) if options.outlines else None,
         measurement_report=options.dicom,
         cad_sr=options.cad_sr,
         previews=options.report,
@@ -142,7 +135,7 @@ def _into_folder(
     files: ExamFiles,
     tables: ResultTables,
     options: PredictOptions,
-) -> Generator[FinishedExam, None, None]:
+) -> Generator[StoredExam, None, None]:
     """Write each exam's outputs, and then yield it."""
     wanted = {
         OVERLAYS: files.overlays,
@@ -151,10 +144,10 @@ def _into_folder(
         PAGE: options.report,
         PAGE_FILES: options.report,
     }
-    names = [*RESULT_TABLES, JOURNAL, RUN_RECORD, *(name for name in wanted if wanted[name])]
+    names = [*RESULT_TABLES, STORES, RUN_RECORD, *(name for name in wanted if wanted[name])]
     inputs = [*options.paths, *filter(None, (options.model, options.outline_model))]
     sources = list(filter(is_table, options.paths))
-    keys = [exam_key(exam, predictor.digest) for exam in exams]
+    model = predictor.description
     with ExitStack() as stack:
         folder = stack.enter_context(
             output_folder(
@@ -166,85 +159,68 @@ def _into_folder(
             )
         )
         folder.refuse_to_replace_inputs()
-        journal, earlier = _journals(folder, _run_digest(files), keys, exams, predictor)
-        done = {key for key in keys if _reusable(earlier, key)}
-        if len(done) < len(keys):
+        store, finished = _stores(folder, exams, predictor, files)
+        if len(finished) < len(exams):
             folder.clear_derived()
-        facts = {"threshold": predictor.settings.threshold}
-        write_run_record(folder.path, "predict", options, facts=facts)
+        (folder.path / INDEX).unlink(missing_ok=True)
+        write_run_record(folder.path, "predict", options, facts={"threshold": model.threshold})
         writer = stack.enter_context(tables.writing(folder.path))
         page = None
         if options.report:
             from mammo_retina.reporting.review.report import ReviewReport
 
-            classes = predictor.settings.classes
-            review = ReviewReport(
-                folder.path, model=predictor.name, classes=classes, tables=sources
+            page = stack.enter_context(
+                ReviewReport(folder.path, model=model.name, classes=model.classes, tables=sources)
             )
-            page = stack.enter_context(review)
-
-        if done:
-            log.info("%d exam(s) were analysed by an earlier run into this folder", len(done))
-        rest = [exam for exam, key in zip(exams, keys, strict=True) if key not in done]
-        fresh = analyse_exams(predictor, rest, files, options, thumbnails=bool(files.overlays))
-        stack.enter_context(closing(fresh))
-        for exam, key in zip(exams, keys, strict=True):
-            kept = earlier.get(key) if key in done else None
-            if kept and earlier is journal and _is_still_written(kept):
-                finished = kept
-            else:
-                finished = files(Analysis(exam, kept.result)) if kept else next(fresh)
-                journal.add(key, finished)
-            writer.add(finished.result, finished.output_errors)
+        run = resume_exams(predictor, exams, files, options, store, finished)
+        for stored in stack.enter_context(closing(run)):
+            writer.add(stored.result, stored.output_errors)
             if page:
-                page.add(finished.result)
-            yield finished
+                page.add(stored.result)
+            yield stored
+        write_index(folder.path, store)
 
 
-def _journals(
-    folder: OutputFolder, run: str, keys: Sequence[str], exams: Exams, predictor: Predictor
-) -> tuple[Journal, Journal]:
-    """The journal to write to, and the one to take finished exams from.
-
-    They are one if this run continues the folder's: it writes the same outputs, for the same exams
-    or for more. Otherwise the earlier results make way.
-    """
-    journal = Journal(folder.path / JOURNAL)
-    if journal.run == run and journal.keys() <= set(keys):
-        return journal, journal
+def _stores(
+    folder: OutputFolder, exams: Exams, predictor: Predictor, files: ExamFiles
+) -> tuple[ResultStore, Mapping[str, ResultStore]]:
+    """The store to write to, and where each finished exam is. Another run's results make way."""
+    digest = predictor.description.digest
+    store = ResultStore.of_model(digest, folder.path)
+    finished = finished_earlier(predictor, exams, store)
+    if _continues(store, finished, exams, files):
+        return store, finished
     if folder.earlier_results():
-        known = filter(None, (_reusable(journal, key) for key in keys))
-        _require_one_analysed(chain(known, map(FinishedExam, map(predictor, exams))))
+        known = (stored.result for stored in map(store.get, finished) if stored)
+        _require_one_analysed(chain(known, map(predictor, exams)), predictor.description)
     folder.clear()
-    journal = Journal.start(folder.path / JOURNAL, run)
-    return journal, Journal(folder.moved_to / JOURNAL) if folder.moved_to else journal
+    moved = ResultStore.of_model(digest, folder.path, folder.moved_to)
+    return ResultStore.of_model(digest, folder.path), dict.fromkeys(finished, moved)
 
 
-def _run_digest(files: ExamFiles) -> str:
-    """Changes with whatever decides which files an exam gets, and where."""
-    roots = [names and names.root for names in (files.overlays, files.masks)]
-    outputs = files.measurement_report, files.cad_sr, files.previews
-    return digest_of((files.folder, files.model.digest, roots, outputs))
+def _continues(
+    store: ResultStore, finished: Mapping[str, ResultStore], exams: Exams, files: ExamFiles
+) -> bool:
+    """Whether this run writes the same outputs as the stored one, for the same exams or more."""
+    by_key = {key: exam for exam in exams if (key := store.key(exam)) in store}
+    if not by_key or by_key.keys() != store.keys():
+        return False
+    return all(
+        stored.outputs == files.digest(exam)
+        and (key in finished or stored.result.with_status(Status.FAILED))
+        for key, exam in by_key.items()
+        if (stored := store.get(key))
+    )
 
 
-def _require_one_analysed(outcomes: Iterable[FinishedExam]) -> None:
+def _require_one_analysed(results: Iterable[ExamResult], model: ModelDescription) -> None:
     """A run that will fail altogether must not displace the results of one that did not."""
-    summary = PredictionSummary(threshold=0, tables=ResultTables())
-    for finished in outcomes:
-        summary.add(finished)
+    summary = PredictionSummary(model, ResultTables())
+    for result in results:
+        summary.add(StoredExam(result))
         if summary.images[Status.ANALYSED]:
             return
     raise _nothing_analysed(summary)
-
-
-def _reusable(journal: Journal, key: str) -> FinishedExam | None:
-    """An exam with a failed image is analysed again, since the cause may have gone."""
-    finished = journal.get(key)
-    return None if finished and finished.result.with_status(Status.FAILED) else finished
-
-
-def _is_still_written(finished: FinishedExam) -> bool:
-    return not finished.output_errors and all(file.exists() for file in finished.files)
 
 
 def _report_problems(summary: PredictionSummary, options: PredictOptions) -> None:

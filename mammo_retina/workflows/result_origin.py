@@ -6,53 +6,50 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from mammo_retina.digests import digest_of, file_digest
-from mammo_retina.domain.detection import Detection
+from mammo_retina.datasets.results import DETECTIONS, IMAGES, RESULT_TABLES
+from mammo_retina.datasets.table import PathResolver, read_table
+from mammo_retina.digests import file_digest, has_digest
+from mammo_retina.domain.exam import Identified
 from mammo_retina.errors import InputError
-from mammo_retina.model_files.seen import SeenRecord, first_release_seen, read_seen
-from mammo_retina.workflows.models import BUNDLED, is_model, model_file
-from mammo_retina.workflows.run_record import (
-    RUN_RECORD,
-    RunRecord,
-    read_run_record,
-    recorded_digest,
-    recorded_model,
-)
+from mammo_retina.model_files.seen import Exposure, SeenRecord, first_release_seen, read_seen
+from mammo_retina.workflows.models import BUNDLED, is_model, is_users, model_file
+from mammo_retina.workflows.run_record import RUN_RECORD, RunRecord, read_run_record, recorded_model
 
-# Release 0.1 wrote no `run.json`. The keys in its journal rest on its models and these settings.
-_OLD_DETECTOR = "5abc9f9f597d160d005e274553344bf74f094fe4ac423f5a1b3537b7bbbfef82"
-_OLD_OUTLINER = "ba5b3bb0d37b981ee6603faf9026f8b0610aadc959716d87b09bc9e9aa92c08b"
-_OLD_SETTINGS = (
-    "DetectorSettings(classes=('mass',), attributes=('birads', 'density'), backbone='resnet18', "
-    "channels=64, anchors=Anchors(levels=(3, 4, 5), sizes=(28.0, 56.0, 112.0), "
-    "ratios=(0.7, 1.0, 1.4), scales=(1.0, 1.2599210498948732, 1.5874010519681994)), "
-    "preparation=Preparation(min_side=800, max_side=800, fixed_scale=None, sharpen=True), "
-    "tiling=Tiling(size=288, overlap=144), tiled=False, flip=False, "
-    "merging=Merging(candidate_floor=0.05, rescore=True, nms_threshold=0.1, nms_per_class=True, "
-    "sum_over_tiles=False, max_detections=100), calibration=Calibration(slope=3.684459054995945, "
-    "intercept=-14.049661135321005, fitted=True), threshold=0.3095445900403092)"
-)
+# The digest of the model that release 0.1 bundled. That release wrote no `run.json`.
+_FIRST_DETECTOR = "5abc9f9f597d160d005e274553344bf74f094fe4ac423f5a1b3537b7bbbfef82"
 
 
 @dataclass(frozen=True)
 class Origin:
-    """What is known of the model behind a table. For another tool's, that is nothing.
+    """What is known of the model behind some results. For another tool's, that is nothing.
 
     Attributes:
         digest: That of the model's file.
-        missing: One of our models made it, but is not at hand to say whom it has seen.
+        seen: The model's own record of its patients.
+        stated: The exposures that an evaluation listed with its results, if it did.
+        missing: One of our models made the results, but is not at hand to say whom it has seen.
     """
 
     digest: str | None = None
     seen: SeenRecord = field(default_factory=SeenRecord)
+    stated: Mapping[Path, Exposure] | None = None
     missing: bool = False
 
+    @classmethod
+    def of_model(cls, model: Path | None, digest: str | None) -> "Origin":
+        """For a run of the model that the user named so, whose file then had this digest."""
+        if is_users(model):
+            return cls()
+        if digest and has_digest(file := model_file(model), digest):
+            return cls(digest, read_seen(file))
+        return cls(digest, missing=True)
+
     def with_model(self, model: Path, table: Path) -> "Origin":
-        """The user names the model. Only release 0.1 left no digest to check her word by."""
-        if not (self.digest or self.missing):
+        """Take the user's word for the model, and check it wherever there is a digest."""
+        if is_users(model) or not (self.digest or self.missing):
             raise InputError(f"give either {model} or {table}, and the other with --compare")
-        if model == BUNDLED and self.digest in (None, _OLD_DETECTOR):
-            return Origin(_OLD_DETECTOR, first_release_seen())
+        if model == BUNDLED and self.digest in (None, _FIRST_DETECTOR):
+            return Origin(_FIRST_DETECTOR, first_release_seen())
         file = model_file(model)
         seen, digest = read_seen(file), file_digest(file)
         if self.digest not in (None, digest):
@@ -61,58 +58,55 @@ class Origin:
             )
         return Origin(digest, seen)
 
-
-def origin_in_record(record: RunRecord, folder: Path) -> Origin:
-    if record.command == "predict":
-        model = recorded_model(record, folder)
-        return Origin(
-            recorded_digest(record), read_seen(model) if model else SeenRecord(), not model
-        )
-    digest, missing = record.facts.get("model_digest"), bool(record.facts.get("model_missing"))
-    return Origin(
-        digest, first_release_seen() if digest == _OLD_DETECTOR else SeenRecord(), missing
-    )
+    def seen_among(self, images: Sequence[Identified]) -> dict[Path, Exposure] | None:
+        """The images of the patients that the model has seen, or None if that is not known."""
+        if not self.seen:
+            return None if self.stated is None else dict(self.stated)
+        return {**(self.stated or {}), **self.seen.seen_among(images)}
 
 
-def origin_in_old_folder(table: Path, marks: Mapping[Path, Sequence[Detection]]) -> Origin:
-    """For a `detections.csv` that release 0.1 may have written."""
-    bundled = Origin(_OLD_DETECTOR, first_release_seen())
-    if (journal := table.with_name(".journal")).is_file():
-        # Unproven, it was still most likely the bundled model, or one that was trained from it.
-        return bundled if _is_by_old_detector(journal, marks) else Origin(None, bundled.seen, True)
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        metrics = json.loads(table.with_name("metrics.json").read_bytes())
-        if "cohort" not in metrics and metrics["scored"] == "the bundled model":
-            return bundled
-        if "cohort" not in metrics and is_model(Path(metrics["scored"])):
-            return Origin(missing=True)
-    # Scoring the table in its own folder has replaced those files by a record.
+def origin_of(table: Path, record: RunRecord | None) -> Origin:
+    """For a table that one of our runs wrote. `record` is the `run.json` beside it, if any."""
+    if record and record.command == "predict":
+        return Origin.of_model(*recorded_model(record, table.parent))
+    facts = record.facts if record else {}
+    digest, missing = facts.get("model_digest"), bool(facts.get("model_missing"))
+    if digest == _FIRST_DETECTOR:
+        return Origin(digest, first_release_seen())
+    stated = _stated_exposures(table.with_name(IMAGES))
+    return Origin(digest, stated=stated, missing=missing)
+
+
+def origin_of_lone_table(table: Path) -> Origin:
+    """For a table without an `images.csv` of its run: release 0.1's, or another tool's."""
+    if table.name not in RESULT_TABLES:
+        return Origin()
+    if table.name == DETECTIONS and not table.with_name(IMAGES).exists():
+        if table.with_name(".journal").is_file():
+            # Most likely the bundled model made it, or one that was trained from that.
+            return Origin(None, first_release_seen(), missing=True)
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            metrics = json.loads(table.with_name("metrics.json").read_bytes())
+            if "cohort" not in metrics and metrics["scored"] == "the bundled model":
+                return Origin(_FIRST_DETECTOR, first_release_seen())
+            if "cohort" not in metrics and is_model(Path(metrics["scored"])):
+                return Origin(missing=True)
     with suppress(InputError):
         record = read_run_record(table.with_name(RUN_RECORD))
-        if record.options.get("detections") == table.name and record.digests.get(
-            table.name
-        ) == file_digest(table):
-            origin = origin_in_record(record, table.parent)
-            return replace(origin, missing=True) if origin.digest and not origin.seen else origin
+        # Scoring the table in its own folder has replaced 0.1's metrics.json by a record.
+        if has_digest(table, record.digests.get(table.name, "")):
+            digest = record.facts.get("model_digest")
+            if digest == _FIRST_DETECTOR:
+                return Origin(digest, first_release_seen())
+            return Origin(digest, missing=bool(digest or record.facts.get("model_missing")))
+        if record.command == "predict":  # Its table was changed, and may still be that model's.
+            return replace(origin_of(table, record), missing=True)
     return Origin()
 
 
-def _is_by_old_detector(journal: Path, marks: Mapping[Path, Sequence[Detection]]) -> bool:
-    """Whether, for some image that is unchanged, the journal has these marks under its key."""
-    best = {}
-    with suppress(OSError, ValueError, KeyError, TypeError), journal.open("rb") as lines:
-        for key, found in map(json.loads, lines):
-            best[key] = max((mark["score"] for mark in found), default=0.0)
-    for image in (image for image in marks if marks[image] and image.is_file()):
-        status, score = image.stat(), max(mark.score for mark in marks[image])
-        for key in best.keys() & old_journal_keys(image, status.st_size, status.st_mtime_ns):
-            return bool(abs(best[key] - score) < 0.001)
-    return False
-
-
-def old_journal_keys(image: Path, size: int, modified_ns: int) -> list[str]:
-    """An image's key in a run of the bundled model, without `--outline` and with it."""
-    runs = (
-        f"{models} {_OLD_SETTINGS}" for models in ([_OLD_DETECTOR], [_OLD_DETECTOR, _OLD_OUTLINER])
-    )
-    return [digest_of((run, str(image), size, modified_ns))[:32] for run in runs]
+def _stated_exposures(images: Path) -> dict[Path, Exposure] | None:
+    rows = read_table(images, ("path",)).rows if images.is_file() else []
+    if not any(row["seen"] for row in rows):
+        return None
+    resolve, seen = PathResolver(images), (Exposure.TRAINING, Exposure.VALIDATION)
+    return {resolve(row["path"]): Exposure(row["seen"]) for row in rows if row["seen"] in seen}

@@ -7,7 +7,7 @@ import importlib
 import logging
 import os
 import platform
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from importlib.metadata import PackageNotFoundError, version
@@ -23,6 +23,8 @@ from mammo_retina.datasets.exams import is_table
 from mammo_retina.digests import file_digest
 from mammo_retina.errors import InputError
 from mammo_retina.model_files.bundled import DETECTOR_ONNX, DETECTOR_SNAPSHOT
+from mammo_retina.options.checking import checked
+from mammo_retina.workflows.models import IN_MEMORY, is_users
 
 log = logging.getLogger(__name__)
 
@@ -109,21 +111,18 @@ def read_run_record(file: Path) -> RunRecord:
     return record
 
 
-def recorded_model(record: RunRecord, folder: Path) -> Path | None:
-    """The model that a run used, if its file is still there and unchanged."""
+def recorded_model(record: RunRecord, folder: Path) -> tuple[Path, str | None]:
+    """The model that a run named, and the digest that its file had."""
     name = record.options.get("model") or _BUNDLED
-    model = DETECTOR_ONNX if name == _BUNDLED else _path(name, folder)
-    return model if model.is_file() and file_digest(model) == recorded_digest(record) else None
+    file = _name(DETECTOR_ONNX, Path()) if name == _BUNDLED else name
+    return _path(name, folder), record.digests.get(file)
 
 
-def recorded_digest(record: RunRecord) -> str | None:
-    """That of the model that a run used."""
-    name = record.options.get("model") or _BUNDLED
-    return record.digests.get(_name(DETECTOR_ONNX, Path()) if name == _BUNDLED else name)
+def repeat(file: Path, output_dir: Path | None = None, code: Sequence[Path] = ()) -> Repetition:
+    """Run again what a record describes, by default into a new folder beside the record's.
 
-
-def repeat(file: Path, output_dir: Path | None = None) -> Repetition:
-    """Run again what a record describes, by default into a new folder beside the record's."""
+    A model in a Python file runs only if it is among the `code` that the user has named now.
+    """
     file = file / RUN_RECORD if file.is_dir() else file
     record, folder = read_run_record(file), file.parent
     if record.command not in REPEATABLE:
@@ -141,11 +140,10 @@ def repeat(file: Path, output_dir: Path | None = None) -> Repetition:
     if unknown := kept.keys() - {one.name for one in fields(kind)}:
         raise InputError(f"{file} has options that {record.command} lacks: {', '.join(unknown)}")
     try:
-        options = msgspec.convert(
-            kept, kind, dec_hook=lambda _, text: _path(os.fspath(text), folder)
-        )
-    except msgspec.ValidationError as error:
+        options = checked(kind, kept, lambda text: _path(os.fspath(text), folder))
+    except (InputError, TypeError) as error:
         raise InputError(f"{file}: {error}") from error
+    _refuse_unnamed_code(options, code, file)
     output_dir = output_dir or next_free(Path(f"{folder.resolve()}.repeat"))
     options = replace(options, **{k: output_dir for k in _OUTPUT_FOLDERS if hasattr(options, k)})
     return Repetition(record.command, output_dir, workflow(options))
@@ -153,15 +151,33 @@ def repeat(file: Path, output_dir: Path | None = None) -> Repetition:
 
 def _named_files(options: Any) -> Iterator[Path]:
     """The tables, models and settings among the options. Images get no digest."""
-    for name, value in ((one.name, getattr(options, one.name)) for one in fields(options)):
-        uses_default_model = name == "model" and not (value or getattr(options, "detections", None))
-        if uses_default_model or str(value) == _BUNDLED:
+    has_results = any(getattr(options, name, None) for name in ("detections", "scores"))
+    if getattr(options, "model", _BUNDLED) is None and not has_results:
+        yield DETECTOR_ONNX
+    for name, path in _paths_in(options):
+        if str(path) == _BUNDLED:
             yield DETECTOR_SNAPSHOT if name in ("weights", "encoder") else DETECTOR_ONNX
-        elif name not in (*_OUTPUT_FOLDERS, *_NOT_REPEATED):
-            paths = (
-                v for v in (value if isinstance(value, tuple) else [value]) if isinstance(v, Path)
+        elif name not in (*_OUTPUT_FOLDERS, *_NOT_REPEATED) and (name != "paths" or is_table(path)):
+            yield path
+
+
+def _paths_in(options: Any) -> Iterator[tuple[str, Path]]:
+    for name, value in vars(options).items():
+        values = value.values() if isinstance(value, dict) else value
+        for one in values if isinstance(value, tuple | dict) else [value]:
+            if isinstance(one, Path):
+                yield name, one
+
+
+def _refuse_unnamed_code(options: Any, code: Sequence[Path], record: Path) -> None:
+    named = {file.resolve() for file in code}
+    for path in (path for _, path in _paths_in(options) if is_users(path)):
+        if path.is_relative_to(IN_MEMORY):
+            raise InputError(f"{record} cannot be repeated: {path.name} was an object in Python")
+        if path.resolve() not in named:
+            raise InputError(
+                f"{record} would run the code in {path}. If you trust it, name it with --model"
             )
-            yield from (p for p in paths if name != "paths" or is_table(p))
 
 
 def _check_digests(record: RunRecord, file: Path) -> None:
@@ -178,8 +194,8 @@ def _check_digests(record: RunRecord, file: Path) -> None:
 
 def _name(path: Path, folder: Path) -> str:
     """A bundled file has the same name wherever the package is installed."""
-    if str(path) == _BUNDLED:
-        return _BUNDLED
+    if str(path) == _BUNDLED or path.is_relative_to(IN_MEMORY):
+        return path.as_posix()
     if path.parent == DETECTOR_ONNX.parent:
         return f"{_BUNDLED}:{path.name}"
     # As in a URL, since JSON cannot hold a name that is not UTF-8.
@@ -190,7 +206,7 @@ def _name(path: Path, folder: Path) -> str:
 def _path(name: str, folder: Path) -> Path:
     if name.startswith(f"{_BUNDLED}:"):
         return DETECTOR_ONNX.with_name(name.removeprefix(f"{_BUNDLED}:"))
-    if name == _BUNDLED:
+    if name == _BUNDLED or Path(name).is_relative_to(IN_MEMORY):
         return Path(name)
     return Path(os.path.normpath(folder.resolve() / unquote(name, errors="surrogateescape")))
 

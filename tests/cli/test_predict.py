@@ -21,6 +21,10 @@ def table(name, folder=OUT):
     return pd.read_csv(Path(folder, f"{name}.csv"), dtype=str, keep_default_na=False)
 
 
+def contents(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
 @pytest.fixture
 def archive(run, phantom_table):
     """Two images of one name, one with a mass and one without, among other files."""
@@ -162,8 +166,8 @@ def test_an_interrupted_run_keeps_what_it_finished_and_goes_on(run, archive, pas
     passes.stops = [2]
     run("predict archive --no-overlays --threads 1", status=130)
     assert list(read_detections(OUT / "detections.csv")) == archive[:1]
-    with open(OUT / ".journal", "ab") as journal:
-        journal.write(b'0123 {"half a li')
+    with open(next(OUT.glob(".results/*.jsonl")), "ab") as store:
+        store.write(b'0123 {"half a li')
     assert "1 exam(s) were analysed by an earlier run" in run("predict archive --no-overlays")
     assert list(read_detections(OUT / "detections.csv")) == archive
     assert len(passes) == 3
@@ -203,12 +207,12 @@ def test_moved_results_still_name_images_that_lie_inside_the_output_folder(run, 
 @pytest.mark.parametrize("flags", ["", "--overwrite"])
 def test_a_run_that_analyses_nothing_leaves_the_earlier_results(run, archive, flags):
     run("predict archive/b --no-overlays")
-    before = {file: file.read_bytes() for file in OUT.iterdir()}
+    before = contents(OUT)
     Path("empty").mkdir()
     Image.new("L", (200, 300)).save("blank.png")
     for source in ("empty", "blank.png"):
         run("predict", source, flags, status=2)
-        assert {file: file.read_bytes() for file in OUT.iterdir()} == before
+        assert contents(OUT) == before
 
 
 def test_a_users_own_files_are_never_written_over(run, archive):

@@ -19,8 +19,9 @@ def flattened(metrics, prefix=()):
 
 
 def test_every_key_of_the_released_metrics_keeps_its_value():
-    tables = {"annotations": "truth.csv", "detections": "marks.csv", "compare": "other.csv"}
+    tables = {"annotations": "truth.csv", "detections": "marks.csv"}
     paths = {option: FOLDER / name for option, name in tables.items()}
+    paths["compare"] = (FOLDER / "other.csv",)
     now = flattened(evaluate(EvaluateOptions(**paths, by=("size", "pathology"))).metrics)
     then = flattened(json.loads((FOLDER / "metrics.json").read_text()))
     # Each density has four patients, too few for an interval now.

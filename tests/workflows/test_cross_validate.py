@@ -2,7 +2,6 @@ import json
 import shutil
 import zipfile
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,10 @@ from mammo_retina import Detection, InputError, read_annotations
 from mammo_retina.atomic import sole_writer
 from mammo_retina.cli.main import main
 from mammo_retina.datasets.phantoms import write_phantoms
-from mammo_retina.domain.result import ExamResult, ImageResult, Status
+from mammo_retina.inference.loading import Needs
+from mammo_retina.inference.model import ModelDescription
+from mammo_retina.inference.predictor import Predictor
+from mammo_retina.inference.spec import PredictorSpec
 from mammo_retina.model_files.manifest import MANIFEST, Manifest
 from mammo_retina.model_files.seen import Exposure, SeenRecord, read_seen
 from mammo_retina.options.checking import checked
@@ -37,6 +39,21 @@ def table(tmp_path_factory):
     return folder / "annotations.csv"
 
 
+class FakeModel:
+    needs, seen = Needs(), SeenRecord
+
+    def __init__(self, file):
+        self.description = ModelDescription(file.name, "", str(file), ("mass",), 0.5)
+        found = file.parent.name != "fold-1"
+        self.marks = (Detection((15, 30, 29, 44), "mass", 0.9),) * found
+
+    def examine(self, image):
+        return None
+
+    def judge(self, images, reload):
+        return [image.result(candidates=self.marks) for image in images]
+
+
 @pytest.fixture
 def trainings(tmp_path, monkeypatch):
     """In the place of networks: fold 1's model finds nothing, and the others find every mass."""
@@ -50,16 +67,7 @@ def trainings(tmp_path, monkeypatch):
         return TrainResult(options.snapshot_path, 1, 1, [])
 
     def open_predictor(options):
-        def result(image):
-            found = () if options.model.parent.name == "fold-1" else image.lesions
-            marks = tuple(Detection(lesion.box, "mass", 0.9) for lesion in found)
-            return ImageResult(image.path, image.identity, Status.ANALYSED, "", marks, (80, 80))
-
-        def analyse(exams):
-            for exam in exams:
-                yield SimpleNamespace(result=ExamResult(tuple(map(result, exam.images)), 0.5))
-
-        return SimpleNamespace(analyse=analyse, settings=SimpleNamespace(threshold=0.5))
+        return Predictor(PredictorSpec(force=True), FakeModel(options.model))
 
     class Trainings(list):
         inherited = SeenRecord()
@@ -119,6 +127,14 @@ def test_folds_of_other_settings_or_in_use_are_refused(table, trainings):
         run(table)
     with pytest.raises(InputError, match="--no-evaluation cannot be used"):
         run(table, no_evaluation=True)
+
+
+def test_a_cross_validation_that_release_0_2_began_goes_on(table, trainings):
+    shutil.copytree(table.parent, "six")
+    shutil.copytree(Path(__file__).parents[1] / "released/results-0.2/cross-validated", "cv")
+    assert run("six/annotations.csv", lr=0.01).unfinished == []
+    with pytest.raises(InputError, match="other tables or settings"):
+        run("six/annotations.csv")
 
 
 @pytest.mark.slow

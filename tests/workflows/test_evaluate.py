@@ -80,11 +80,10 @@ def test_the_tables_beside_detections_give_weak_marks_identities_and_cancer_scor
     assert sorted(os.listdir()) == ["boxes.csv", "found", "labels.csv"]
 
 
-@pytest.mark.parametrize("truth", ["boxes.csv", "labels.csv"])
-def test_the_tables_of_another_run_are_not_used(truth, caplog):
+def test_the_tables_of_another_run_are_not_used(caplog):
     table = Path(save_run())
     table.write_text(table.read_text().replace(",0.6,", ",0.7,"))
-    assert scores(truth, detections=table).metrics["cancer"]["ranked_by"] == "mass_score"
+    assert scores("boxes.csv", detections=table).metrics["cancer"]["ranked_by"] == "mass_score"
     assert "is not used" in caplog.text
 
 
@@ -177,11 +176,11 @@ def test_a_locked_folder_and_a_failed_run_keep_their_results():
 
 
 def test_an_interrupted_evaluation_goes_on_where_it_stopped(phantom_table, monkeypatch):
-    def judge(self, images):
+    def judge(self, images, held):
         judged.append(images[0].identity.patient_id)
         if judged == ["phantom-01", "phantom-02"]:
             raise KeyboardInterrupt
-        return original(self, images)
+        return original(self, images, held)
 
     judged, original = [], Predictor.judge
     monkeypatch.setattr(Predictor, "judge", judge)
@@ -207,6 +206,9 @@ def test_a_box_on_air_is_refused(phantom_table):
     Path("truth.csv").write_text(f"{image.path},{x},300,{x + 10},310,mass")
     with pytest.raises(InputError, match="line 1: the box lies on air"):
         scores("truth.csv", detections="marks.csv")
+    Path("model.py").write_text("def score_image(image): return []")
+    with pytest.raises(InputError, match="line 1: the box lies on air"):
+        scores("truth.csv", model="model.py")
 
 
 def test_predict_and_then_evaluate_equals_evaluating_the_model(real_data):
@@ -271,7 +273,9 @@ def test_a_table_that_lists_clear_images_has_not_cleared_one_that_it_lacks(row, 
 def test_the_results_of_a_model_that_has_moved_are_in_doubt_until_it_is_named():
     marks, model, moved = save_run(), Path("model.onnx"), Path("moved.onnx")
     labels = Path("labels.csv")
-    labels.write_text("path,cancer,patient_id\nscan0.dcm,0,new\nscan2.dcm,1,P_00001")
+    labels.write_text("path,cancer\nscan0.dcm,0\nscan2.dcm,1")
+    listed = Path("found/images.csv")
+    listed.write_text(listed.read_text().replace("MRN177", "P_00001"))
     model.symlink_to(OUTLINER_ONNX)  # It is small, and was trained on P_00001.
     write_run_record(Path("found"), "predict", PredictOptions(paths=(), model=model))
     model.rename(moved)

@@ -20,7 +20,7 @@ from mammo_retina.domain.result import ImageResult, Status
 from mammo_retina.reporting.dicom import concepts
 from mammo_retina.reporting.dicom.concepts import with_children
 from mammo_retina.reporting.dicom.content import NumberedMark, ReportedView, StudyContent
-from mammo_retina.reporting.dicom.series import PRODUCT, new_instance, short_text
+from mammo_retina.reporting.dicom.series import PRODUCT, new_instance
 
 SERIES_NUMBER = 9005
 DCM = codes.DCM
@@ -187,13 +187,15 @@ def _geometry(name: Code, shape: str, points: NDArray[np.float64], image: int) -
 
 def _detections_performed(study: StudyContent) -> Dataset:
     """TID 4015. An unsuitable image that leaves no gap, such as a raw twin, is in neither list."""
-    analysed, missing = study.exam.with_status(Status.ANALYSED), study.exam.missing
-    if analysed:
+    searched = study.searched
+    is_scores_only = not searched and study.exam.with_status(Status.ANALYSED)
+    missing = [] if is_scores_only else study.exam.missing
+    if searched:
         outcome = DCM.PartiallySucceeded if missing else DCM.Succeeded
     else:
         outcome = DCM.Failed if missing else DCM.NotAttempted
-    kinds = [concepts.single_image_finding_type(short_text(name)) for name in study.model.classes]
-    lists = {DCM.SuccessfulDetections: analysed, DCM.FailedDetections: missing}
+    kinds = list(map(concepts.single_image_finding_type, study.classes))
+    lists = {DCM.SuccessfulDetections: searched, DCM.FailedDetections: missing}
     return with_children(
         sr.CodeContentItem(DCM.SummaryOfDetections, outcome, _CONTAINS),
         *(

@@ -17,6 +17,8 @@ ESTIMATES = {
     "birads": Code("EST-BIRADS", PRIVATE_SCHEME, "Model estimate of BI-RADS"),
     "density": Code("EST-DENSITY", PRIVATE_SCHEME, "Model estimate of breast density"),
 }
+# Each of the standard's summaries (CID 6047) says "with findings" or "without findings".
+SCORES_ONLY = Code("SCORES-ONLY", PRIVATE_SCHEME, "Scores only; findings were not searched for")
 ENGLISH = hd.sr.CodedConcept("en-US", "RFC5646", "English (United States)")
 QUALITATIVE_EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
 # pydicom's wording of these has a zero-width space, which would force a report into UTF-8.
@@ -75,14 +77,14 @@ def percentage(probability: float) -> float:
 def breast_cancer_score(
     side: str, score: float, relationship: hd.sr.RelationshipTypeValues
 ) -> Dataset:
-    """A calculated value, as in TID 4002."""
+    """A calculated value, as in TID 4002. Without a side, it is that of the whole exam."""
     item = hd.sr.NumContentItem(
         codes.DCM.ProbabilityOfCancer, percentage(score), codes.UCUM.Percent, None, relationship
     )
     modifies = hd.sr.RelationshipTypeValues.HAS_CONCEPT_MOD
     return with_children(
         item,
-        hd.sr.CodeContentItem(codes.SCT.Laterality, BREASTS[side], modifies),
+        *([hd.sr.CodeContentItem(codes.SCT.Laterality, BREASTS[side], modifies)] if side else []),
         hd.sr.CodeContentItem(codes.DCM.Derivation, codes.SCT.Estimated, modifies),
     )
 

@@ -14,12 +14,14 @@ from mammo_retina.domain.detection import Detection
 from mammo_retina.domain.identity import ImageIdentity
 from mammo_retina.domain.result import BreastResult, ExamResult, ImageResult, Status
 from mammo_retina.errors import InputError
-from mammo_retina.reporting.dicom.model import ModelDescription
+from mammo_retina.inference.model import ModelDescription
+from mammo_retina.reporting.dicom import concepts
 from mammo_retina.reporting.dicom.series import RESEARCH_ONLY, derived_uid, short_text
 from mammo_retina.reporting.dicom.source import Source
 
 DISCLAIMER = f"For {RESEARCH_ONLY}. A model made this report, and no reader has assessed it."
 _SIDES = {"R": "Right", "L": "Left"}
+_SCORED = {"R": "Right breast", "L": "Left breast", "": "Exam"}
 _ABSOLUTE_PATH = re.compile(r"(?<![\w.])(?:[A-Za-z]:)?[/\\][^\s:;,'\"]+")
 
 
@@ -80,6 +82,8 @@ class StudyContent:
         """The CAD Processing and Findings Summary (PS3.16, CID 6047)."""
         analysed = self.exam.with_status(Status.ANALYSED)
         marked = any(image.marks(self.exam.threshold) for image in analysed)
+        if not marked and any(image.scores_only for image in analysed):
+            return concepts.SCORES_ONLY
         outcomes: dict[tuple[bool, bool], Code] = {
             (False, False): codes.DCM.AllAlgorithmsSucceededWithoutFindings,
             (False, True): codes.DCM.AllAlgorithmsSucceededWithFindings,
@@ -97,13 +101,30 @@ class StudyContent:
 
     @property
     def algorithm_parameters(self) -> str:
-        return f"{short_text(self.model.name)}, scores from {self.exam.threshold:.3g}"
+        model = short_text(f"{self.model.name} ({self.model.file_digest:.12})")
+        return f"{model}, scores from {self.exam.threshold:.3g}" if self.searched else model
+
+    @property
+    def searched(self) -> list[ImageResult]:
+        return [image for image in self.exam.images if image.searched]
+
+    @property
+    def classes(self) -> list[str]:
+        """What the model searches for or, if it does not say, what it has marked here."""
+        marked = sorted({mark.class_name for view in self.views for mark in view.marks})
+        return [short_text(name) for name in self.model.classes] or marked or ["finding"]
 
     @property
     def cancer_scores(self) -> list[tuple[str, float]]:
-        """The side and the score of each breast that has both, and an analysed view here."""
+        """Those scores that DICOM can hold as a probability, each with its side."""
+        return [(side, score) for side, score in self._scores if 0 <= score <= 1]
+
+    @property
+    def _scores(self) -> list[tuple[str, float]]:
+        """The score of each breast with an analysed view here or, without a side, the exam's."""
         here = {view.result.path for view in self.views}
-        return [
+        of_exam = {("", i.exam_score) for i in self.exam.images if i.exam_score is not None}
+        return [*of_exam] or [
             (breast.side, breast.cancer_score)
             for breast in self.exam.breasts
             if breast.side
@@ -116,6 +137,11 @@ class StudyContent:
         """What became of each view of the exam, and which breasts are incomplete, in words."""
         incomplete = [breast for breast in self.exam.breasts if breast.side and not breast.complete]
         lines = [*map(self._fate, self.exam.images), *map(_why_incomplete, incomplete)]
+        lines += (
+            f"{_SCORED[side]}: score {score:g}, which is no probability"
+            for side, score in self._scores
+            if not 0 <= score <= 1
+        )
         if self.exam.stray:
             lines.append(
                 "A file that came with this study is unreadable, and may be a view that it lacks"
@@ -128,6 +154,8 @@ class StudyContent:
             return f"{label}: {image.status}, not analysed: {self._without_paths(image)}"
         count = len(image.marks(self.exam.threshold))
         marks = "1 mark" if count == 1 else f"{count or 'no'} marks"
+        if image.scores_only:
+            marks = "for a score only; the model does not search for findings"
         if all(view.result.path != image.path for view in self.views):
             return f"{label}: analysed, {marks}; the image is not in this DICOM study"
         return f"{label}: analysed, {marks}"
@@ -160,6 +188,9 @@ def _why_incomplete(breast: BreastResult) -> str:
 def numbered_marks(
     source: Source, detections: Sequence[Detection], numbers: Iterator[int], model: ModelDescription
 ) -> list[NumberedMark]:
+    for mark in detections:
+        if not (0 <= mark.score <= 1 and 0 <= (mark.malignancy or 0) <= 1):
+            raise InputError(f"a mark on {source.path} has a score outside 0 to 1")
     boxes = [_inside(source, detection.box) for detection in detections]
     instance = source.completed.SOPInstanceUID
     return [

@@ -32,8 +32,8 @@ def measurement_report(study: StudyContent, replaces: Sequence[Dataset]) -> Data
     # OHIF throws on an Imaging Measurement Report that has no region. It shows the template's
     # other titles (CID 7021) as text.
     title = codes.DCM.ImagingMeasurementReport if groups else codes.DCM.OncologyMeasurementReport
-    if not groups and (analysed := [view for view in study.views if view.result.analysed]):
-        groups = [_no_finding(analysed, algorithm, study.model.digest)]
+    if not groups and (searched := [view for view in study.views if view.result.searched]):
+        groups = [_no_finding(searched, algorithm, study.model.digest)]
 
     root = with_children(
         sr.ContainerContentItem(title, template_id="1500"),

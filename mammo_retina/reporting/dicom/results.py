@@ -16,10 +16,10 @@ from mammo_retina.domain.identity import VIEWS
 from mammo_retina.domain.result import ExamResult, ImageResult, Status
 from mammo_retina.errors import InputError
 from mammo_retina.imaging.formats import Format, format_of
+from mammo_retina.inference.model import ModelDescription
 from mammo_retina.reporting.dicom.cad_report import cad_report
 from mammo_retina.reporting.dicom.content import ReportedView, StudyContent, numbered_marks
 from mammo_retina.reporting.dicom.measurement_report import measurement_report as tid_1500_report
-from mammo_retina.reporting.dicom.model import ModelDescription
 from mammo_retina.reporting.dicom.presentation_state import presentation_state
 from mammo_retina.reporting.dicom.segmentation import segmentation
 from mammo_retina.reporting.dicom.series import assign_uids, save

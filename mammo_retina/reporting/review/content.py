@@ -93,6 +93,7 @@ def describe_exam(
         "study": known.study_id or known.accession,
         "date": known.study_date,
         "images": images,
+        "examScore": next((i.exam_score for i in result.images if i.exam_score is not None), None),
         "stray": result.stray and _as_cell(result.stray.name),
         "pairs": hang(result.images),
         "breasts": [_breast(breast, result, truth) for breast in result.breasts],
@@ -131,6 +132,7 @@ def _image(image: ImageResult, truth: AnnotatedImage | None, scoring: PageScorin
         "modifiers": known.modifiers,
         "status": image.status,
         "marks": _marks(image.candidates, truth, scoring.rule),
+        **({"scoresOnly": True} if image.scores_only else {}),
     }
     if not truth:
         return described

@@ -13,11 +13,13 @@ from mammo_retina.domain.result import ExamResult, ImageResult, Status
 from mammo_retina.evaluation.overlap import ellipse_in
 from mammo_retina.imaging.outline import trace_outline
 from mammo_retina.imaging.reading import read_identity
-from mammo_retina.reporting.dicom.model import ModelDescription
+from mammo_retina.inference.model import ModelDescription
 from mammo_retina.reporting.dicom.results import write_dicom_results
 from tests.imaging.dicom_builder import write_dicom
 
-MODEL = ModelDescription("test model", "digest", frozenset({"birads", "density"}))
+MODEL = ModelDescription(
+    "test model", "file", "digest", ("mass",), estimates=frozenset({"birads", "density"})
+)
 MASS = Detection((4.5, 10.0, 24.5, 40.0), "mass", 0.875, birads=3.62, density=2.4)
 OUTLINED = replace(MASS, outline=trace_outline(ellipse_in(MASS.box, (64, 48)), 0, 0, None))
 STUDY = "1.2.826.0.1.3680043.8.498.1"

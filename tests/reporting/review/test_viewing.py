@@ -1,5 +1,6 @@
 """What the page shows of an exam, in a real browser."""
 
+import re
 import shutil
 from dataclasses import replace
 
@@ -275,3 +276,11 @@ def test_an_outline_is_drawn_where_it_lies_in_a_mirrored_view(open_page, tmp_pat
     corners = [*page.in_file((right, top)), *page.in_file((left, bottom))]
     assert corners == pytest.approx([50.5, 110.5, 70.5, 140.5], abs=1)
     assert "Outline 3 mm across, 3 mm²" in page.texts(".finding .line")
+
+
+def test_a_model_without_marks_is_shown_as_that(tmp_path, open_page):
+    found = write_images(tmp_path, {"one_L_CC": {"scores_only": True, "exam_score": 0.25}})
+    text = open_page(write_report(tmp_path, found)).text("body")
+    assert "This model gives a score only" in text
+    assert "Exam: score 0.25" in text
+    assert not re.search("0 marks|No mark", text)

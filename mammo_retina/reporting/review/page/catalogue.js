@@ -3,8 +3,11 @@
 
 const IMAGES = REPORT.exams.flatMap((exam) => exam.images);
 const HAS_TRUTH = IMAGES.some((image) => image.truth && !image.labelOnly);
+const HAS_MARKS = IMAGES.some(isSearched) || !IMAGES.some((image) => image.scoresOnly);
 // A model that gives no cancer score is ranked by its mass score.
-const RANKED_BY = REPORT.exams.some((exam) => exam.breasts.some((b) => b.cancerScore !== null))
+const RANKED_BY = REPORT.exams.some(
+  (exam) => exam.examScore !== null || exam.breasts.some((b) => b.cancerScore !== null),
+)
   ? "cancerScore"
   : "massScore";
 
@@ -14,7 +17,7 @@ const EXAMS = (() => {
   );
   IMAGES.forEach((image, index) => {
     image.index = index;
-    image.isScored = Boolean(image.truth) && !image.labelOnly;
+    image.isScored = Boolean(image.truth) && !image.labelOnly && !image.scoresOnly;
     for (const list of ["truth", "ignored", "rivalMarks", "earlier"]) image[list] ??= [];
     // What work is filed under. Copies of one image have rows of their own, so each has a key.
     const copy = image.digest ? copies.get(image.digest).indexOf(image) : 0;
@@ -25,7 +28,8 @@ const EXAMS = (() => {
     const imagesAt = (indices) => indices.map((index) => described.images[index]);
     const pairs = described.pairs.map(imagesAt);
     const breasts = described.breasts.map((b) => ({ ...b, images: imagesAt(b.images) }));
-    const score = Math.max(...breasts.map((breast) => breast[RANKED_BY] ?? -Infinity));
+    const score =
+      described.examScore ?? Math.max(...breasts.map((breast) => breast[RANKED_BY] ?? -Infinity));
     const exam = { ...described, pairs, breasts, score, images: pairs.flat() };
     for (const image of exam.images) {
       image.exam = exam;
@@ -49,6 +53,11 @@ const EXAMS = (() => {
   return exams;
 })();
 
+/** Whether the model looked for lesions in the image, so that the lack of a mark means something. */
+function isSearched(image) {
+  return image.status === "analysed" && !image.scoresOnly;
+}
+
 function topScore(image) {
   return image.marks[0]?.score ?? -Infinity;
 }
@@ -66,7 +75,7 @@ function finds(marks, lesion, threshold) {
 function countMarks(images, threshold, list = "marks") {
   const counts = { marks: 0, hits: 0, falseMarks: 0, masses: 0 };
   for (const image of images) {
-    counts.masses += image.truth.length;
+    if (!image.scoresOnly) counts.masses += image.truth.length;
     for (const mark of image[list]) {
       if (mark.score < threshold) break;
       counts.marks += 1;

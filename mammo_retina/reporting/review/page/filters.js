@@ -7,7 +7,7 @@ const Filters = {
     all: { text: "All exams", offered: true, passes: () => true },
     marked: {
       text: "With marks",
-      offered: true,
+      offered: HAS_MARKS,
       passes: (image) => topScore(image) >= State.threshold,
     },
     missed: {

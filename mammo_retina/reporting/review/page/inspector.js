@@ -68,7 +68,7 @@ const Inspector = {
     refill(byId("views"), image.exam.images.map(tab));
   },
 
-  renderBreasts({ breasts }) {
+  renderBreasts({ breasts, examScore }) {
     const line = ({ side, images, complete, cancer, [RANKED_BY]: score }) => {
       const name = { R: "Right", L: "Left" }[side] ?? "Breast";
       const isHurt = images.some((image) => image.status === "failed");
@@ -82,7 +82,8 @@ const Inspector = {
         isKnown && html("span", { class: "truth" }, `Truth: ${cancer ? "cancer" : "no cancer"}`),
       );
     };
-    byId("breasts").replaceChildren(...breasts.map(line));
+    const whole = () => html("li", {}, "Exam: score ", html("b", {}, Worklist.score(examScore)));
+    byId("breasts").replaceChildren(...(examScore === null ? [] : [whole()]), ...breasts.map(line));
   },
 
   renderVisits(exam) {
@@ -111,7 +112,8 @@ const Inspector = {
     const [hidden, below] = [upForReview - items.length, Work.items(image).length - upForReview];
     byId("boxes-note").textContent = [
       image.status !== "analysed" && "This image was not analysed.",
-      image.status === "analysed" && !upForReview && "No mark at this threshold.",
+      image.scoresOnly && "This model gives a score only. It does not search for lesions.",
+      isSearched(image) && !upForReview && "No mark at this threshold.",
       State.showTruth && image.unboxedFinding && "The table has a finding here, but no box for it.",
       image.seen && "The model has seen this patient.",
       hidden && `${Wording.count(hidden, "box is", "boxes are")} switched off.`,

@@ -18,6 +18,7 @@ const Thresholds = {
         State.update(Number.isNaN(value) ? {} : { [name]: value });
     }
     this.name("model-name", REPORT.model);
+    byId("threshold").hidden = byId("mark-threshold").hidden = !HAS_MARKS;
     byId("rival").hidden = !REPORT.rival;
     if (REPORT.rival) this.name("rival-name", REPORT.rival.name);
     byId("show-disputed").onclick = () => {
@@ -47,9 +48,10 @@ const Thresholds = {
     const images = unseen.length ? unseen : listed;
     const seen = Wording.count(listed.length - unseen.length, "seen image");
     const onImages = images.length === unseen.length ? Wording.count(images.length, "image") : seen;
-    byId("tally").textContent =
-      `${this.counts(images, State.threshold, "marks")} on ${onImages}` +
-      (images.length < listed.length ? `, without ${seen}` : "");
+    const withoutSeen = images.length < listed.length ? `, without ${seen}` : "";
+    byId("tally").textContent = HAS_MARKS
+      ? `${this.counts(images, State.threshold, "marks")} on ${onImages}${withoutSeen}`
+      : "Scores only: this model does not mark lesions.";
     if (!REPORT.rival) return;
     this.show("rival-threshold", State.rivalThreshold);
     byId("rival-tally").textContent = this.counts(images, State.rivalThreshold, "rivalMarks");

@@ -156,7 +156,8 @@ const Worklist = {
     const { marks, missed, falseMarks } = countMarks(images, State.threshold);
     const counts = HAS_TRUTH
       ? [missed && `${missed} missed`, falseMarks && `${falseMarks} false`]
-      : [images.some(({ status }) => status === "analysed") && Wording.count(marks, "mark")];
+      : [images.some(isSearched) && Wording.count(marks, "mark")];
+    if (images.some((image) => image.scoresOnly)) counts.push("score only");
     const lacks = Wording.lacks(images, stray);
     return Wording.list(Wording.count(images.length, "view"), lacks, ...counts);
   },

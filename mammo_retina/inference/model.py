@@ -1,0 +1,86 @@
+"""The interface of a model. Ours is one implementation, and a user's Python code another.
+
+Reading, suitability, failures, resuming and output belong to the predictor, and are the same for
+every model.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from mammo_retina.domain.exam import Identified
+from mammo_retina.domain.identity import ImageIdentity
+from mammo_retina.domain.result import ImageResult, Status
+from mammo_retina.imaging.header import ImageHeader
+from mammo_retina.inference.loading import LoadedImage, Needs
+from mammo_retina.model_files.seen import SeenRecord
+
+# Gives an examined image's pixels again: from memory if they are still held, or else from its file.
+Reload = Callable[[Identified], LoadedImage]
+
+
+@dataclass(frozen=True)
+class ModelDescription:
+    """What outputs say of a model. Nothing here depends on the machine or the time.
+
+    Attributes:
+        name: Shown to a reader, so it holds no path.
+        file_digest: The SHA-256 of the model's file.
+        digest: Changes with the model, and with every option that can change a result.
+        classes: What the model searches for. Empty if it marks nothing, or does not say.
+        threshold: The score from which a mark is shown.
+        estimates: Those of `birads` and `density` that are shown to beat a constant.
+    """
+
+    name: str
+    file_digest: str
+    digest: str
+    classes: tuple[str, ...] = ()
+    threshold: float = 0.0
+    estimates: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, eq=False)
+class ExaminedImage:
+    """An image, and the `evidence` that a model took from it."""
+
+    path: Path
+    identity: ImageIdentity
+    header: ImageHeader
+    file_digest: str
+    evidence: Any
+
+    def result(self, **findings: Any) -> ImageResult:
+        """The result of this image once it is analysed. `findings` are fields of `ImageResult`."""
+        return ImageResult(
+            self.path,
+            self.identity,
+            Status.ANALYSED,
+            size=(self.header.width, self.header.height),
+            file_digest=self.file_digest,
+            **findings,
+        )
+
+
+class Model(Protocol):
+    """A model works in two halves, since the DICOM node gets an exam's images one by one."""
+
+    @property
+    def description(self) -> ModelDescription: ...
+
+    @property
+    def needs(self) -> Needs:
+        """The form in which `examine` takes an image."""
+
+    def seen(self) -> SeenRecord:
+        """The patients that the model was trained or tuned on. Empty if that is not known."""
+
+    def examine(self, image: LoadedImage) -> object:
+        """Take the evidence from one image. It must pickle, and hold no pixels.
+
+        An error fails this image alone.
+        """
+
+    def judge(self, images: Sequence[ExaminedImage], reload: Reload) -> list[ImageResult]:
+        """Give a result for each of an exam's images, in any order. An error fails them all."""

@@ -1,14 +1,16 @@
 """The tables that `predict` writes, for images that were scored, with the truth beside them."""
 
 import os
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mammo_retina.datasets.results import (
     BREASTS,
     DETECTIONS,
+    ERRORS,
+    EXAMS,
     IMAGES,
     ResultRow,
     ResultTables,
@@ -18,22 +20,26 @@ from mammo_retina.datasets.table import relative_path, write_table
 from mammo_retina.domain.annotation import has_cancer
 from mammo_retina.domain.result import ExamResult, ImageResult
 from mammo_retina.evaluation.assessment import Assessment
+from mammo_retina.evaluation.case_scores import case_scores
+from mammo_retina.evaluation.matching import MatchedImage
 from mammo_retina.model_files.seen import Exposure
+from mammo_retina.reporting.user_columns import headings_for, user_cells, user_columns
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_ADDED_COLUMNS = {DETECTIONS: ("outcome",), IMAGES: ("seen",), BREASTS: ("cancer", "seen")}
-
 
 class ScoredTables:
-    """Here `detections.csv` holds every mark that was scored, whatever the threshold."""
+    """The headline model's results, with the label, each model's score and the user's columns.
+
+    Here `detections.csv` holds every mark that was scored, whatever the threshold.
+    """
 
     def __init__(self, assessment: Assessment) -> None:
-        self._predictions = assessment.card.predictions
+        self._assessment, self._predictions = assessment, assessment.card.predictions
         self._lowest_score = assessment.card.rules.lowest_score
-        cards = filter(None, (assessment.card, assessment.seen))
-        self._matched = {m.image.path: m for card in cards for m in card.matched}
+        self._truth = {image.path: image for image in assessment.images}
+        self._user_columns = user_columns(assessment.images)
         images = self._predictions.images.values()
         self._layout = ResultTables(any(mark.outline for i in images for mark in i.candidates))
 
@@ -48,24 +54,58 @@ class ScoredTables:
             return row | {column: way_to(image_folder) + name}
 
         for table in tables:
-            column = "first_image" if table == BREASTS else "path"
+            column = "first_image" if table in (BREASTS, EXAMS) else "path"
             rows = (with_relative_path(row, column) for row in self._rows(table))
-            write_table(folder / table, self._columns(table), rows)
+            columns = (*self._our_columns(table), *self._user_headings(table).values())
+            write_table(folder / table, columns, rows)
 
     def frame(self, table: str) -> "pd.DataFrame":
-        return as_frame(self._rows(table), self._columns(table))
+        """The table with absolute paths. The user's columns stay text."""
+        import pandas as pd
 
-    def _columns(self, table: str) -> tuple[str, ...]:
-        return (*self._layout.columns(table), *_ADDED_COLUMNS.get(table, ()))
+        rows, scores = list(self._rows(table)), self._score_headings(table)
+        frame = as_frame(rows, [c for c in self._our_columns(table) if c not in scores])
+        added = {name: pd.Series([row.get(name) for row in rows], dtype=float) for name in scores}
+        for name in self._user_headings(table).values():
+            added[name] = pd.Series([row[name] or None for row in rows], dtype="str")
+        return pd.concat([frame, pd.DataFrame(added, frame.index)], axis="columns")
+
+    def _our_columns(self, table: str) -> tuple[str, ...]:
+        added = {DETECTIONS: ("outcome",), ERRORS: ()}.get(table, ("cancer", "seen"))
+        return (*self._layout.columns(table), *added, *self._score_headings(table))
+
+    def _score_headings(self, table: str) -> list[str]:
+        cards = self._assessment.cards if table in (BREASTS, EXAMS) else []
+        return [f"score_{card.name}" for card in cards]
+
+    def _user_headings(self, table: str) -> dict[str, str]:
+        columns = [] if table in (DETECTIONS, ERRORS) else self._user_columns
+        return headings_for(columns, self._our_columns(table), holds_scores=table != IMAGES)
 
     def _rows(self, table: str) -> Iterator[ResultRow]:
-        added = {DETECTIONS: self._outcomes, IMAGES: self._exposures, BREASTS: self._labels}
-        lacks_rows = table == DETECTIONS and not self._predictions.has_marks
-        for exam in () if lacks_rows else self._predictions.exams:
+        headings = self._user_headings(table)
+        scores = self._score_cells(table) if table in (BREASTS, EXAMS) else {}
+        for exam in self._predictions.exams:
             rows = self._layout.rows(table, ExamResult(exam.images, self._lowest_score))
-            if table in added:
-                rows = (row | more for row, more in zip(rows, added[table](exam), strict=True))
-            yield from rows
+            if table == ERRORS:
+                yield from rows
+            elif table == DETECTIONS:
+                yield from (
+                    row | cell for row, cell in zip(rows, self._outcomes(exam), strict=True)
+                )
+            else:
+                for row, images in zip(rows, _cases(table, exam), strict=True):
+                    row |= scores.get(images[0].path, {}) | self._truth_cells(images, headings)
+                    if table == BREASTS and (given := self._predictions.mass_scores):
+                        row["mass_score"] = next(
+                            (given[i.path] for i in images if i.path in given), None
+                        )
+                    yield row
+
+    @cached_property
+    def _matched(self) -> dict[Path, MatchedImage]:
+        cards = filter(None, (self._assessment.card, self._assessment.seen))
+        return {matched.image.path: matched for card in cards for matched in card.matched}
 
     def _outcomes(self, exam: ExamResult) -> Iterator[ResultRow]:
         """An image without marks has one row. A label table cannot say what a mark is."""
@@ -78,21 +118,37 @@ class ScoredTables:
             for cell in cells or [""]:
                 yield {"outcome": cell}
 
-    def _exposures(self, exam: ExamResult) -> Iterator[ResultRow]:
-        return map(self._exposure, exam.images)
+    def _truth_cells(self, images: Sequence[ImageResult], headings: Mapping[str, str]) -> ResultRow:
+        """What is known of an image, or of the images of a breast or an exam."""
+        truth, seen = [self._truth[image.path] for image in images], self._predictions.seen
+        cancer = has_cancer(image.cancer for image in truth)
+        return {
+            "cancer": None if cancer is None else int(cancer),
+            "seen": "" if seen is None else seen.get(images[0].path, Exposure.UNSEEN).value,
+            **user_cells(truth, headings),
+        }
 
-    def _exposure(self, image: ImageResult) -> ResultRow:
-        seen = self._predictions.seen
-        return {"seen": "" if seen is None else seen.get(image.path, Exposure.UNSEEN).value}
-
-    def _labels(self, exam: ExamResult) -> Iterator[ResultRow]:
-        given = self._predictions.mass_scores
-        for breast in exam.breasts:
-            cancer = has_cancer(self._matched[image.path].image.cancer for image in breast.images)
-            row = self._exposure(breast.images[0]) | {
-                "cancer": None if cancer is None else int(cancer)
+    def _score_cells(self, table: str) -> dict[Path, ResultRow]:
+        """By image, the score by which each model ranks its breast or its exam."""
+        assessment, headings = self._assessment, self._score_headings(table)
+        parts = [(assessment.card.cohort, assessment.own_scores)]
+        if seen := assessment.seen:
+            models = (card.predictions for card in assessment.cards)
+            parts.append((seen.cohort, [case_scores(seen.cohort, model) for model in models]))
+        cells: dict[Path, ResultRow] = {}
+        for cohort, own in parts:
+            cases = cohort.exam_of_image if table == EXAMS else cohort.breast_of_image
+            scores = (one.exams if table == EXAMS else one.breasts for one in own)
+            columns = {
+                h: s.tolist() for h, s in zip(headings, scores, strict=True) if s is not None
             }
-            if given or not self._predictions.has_marks:
-                scores = (given[image.path] for image in breast.images if image.path in given)
-                row["mass_score"] = next(scores, None)
-            yield row
+            rows = [{h: s[case] for h, s in columns.items()} for case in range(cases[-1] + 1)]
+            cells |= {i.path: rows[n] for i, n in zip(cohort.images, cases.tolist(), strict=True)}
+        return cells
+
+
+def _cases(table: str, exam: ExamResult) -> Sequence[Sequence[ImageResult]]:
+    """The images that each of an exam's rows stands for."""
+    if table == IMAGES:
+        return [[image] for image in exam.images]
+    return [exam.images] if table == EXAMS else [breast.images for breast in exam.breasts]

@@ -11,7 +11,7 @@ import msgspec
 
 from mammo_retina import __version__
 from mammo_retina.atomic import replacing, write_json
-from mammo_retina.datasets.results import BREASTS, DETECTIONS, IMAGES
+from mammo_retina.datasets.results import BREASTS, DETECTIONS, EXAMS, IMAGES
 from mammo_retina.datasets.table import column_name, write_table
 from mammo_retina.domain.annotation import AnnotatedImage
 from mammo_retina.domain.exam import Exam, group_into_exams
@@ -42,7 +42,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 METRICS, METRICS_TABLE, SUMMARY = "metrics.json", "metrics.csv", "summary.html"
-SCORED_TABLES = (DETECTIONS, IMAGES, BREASTS)
+SCORED_TABLES = (DETECTIONS, IMAGES, BREASTS, EXAMS)
 # What `write_scores` may write besides those tables, as patterns for `output_folder`.
 SCORE_FILES = (
     *(METRICS, METRICS_TABLE, SUMMARY),
@@ -92,8 +92,13 @@ class Evaluation:
 
     @cached_property
     def breasts(self) -> "pd.DataFrame":
-        """A row for each breast, with its scores and its `cancer` label."""
+        """A row for each breast, with its `cancer` label, each model's score and your columns."""
         return ScoredTables(self._assessment).frame(BREASTS)
+
+    @cached_property
+    def exams(self) -> "pd.DataFrame":
+        """A row for each exam, with its `cancer` label, each model's score and your columns."""
+        return ScoredTables(self._assessment).frame(EXAMS)
 
     @cached_property
     def images(self) -> "pd.DataFrame":
@@ -212,7 +217,8 @@ def write_review_page(
     exams, name = group_into_exams(assessment.images), card.predictions.name
     with ReviewReport(folder, model=name, classes=classes, tables=tables, scoring=scoring) as page:
         for exam in with_progress(exams, "writing the page", unit="exam"):
-            page.add(_as_scored(exam, card), exam.images, other and _as_scored(exam, other))
+            second = _as_scored(exam, other) if other else None
+            page.add(_as_scored(exam, card), exam.images, second)
 
 
 def _as_scored(exam: Exam[AnnotatedImage], card: Scorecard) -> ExamResult:

@@ -137,6 +137,6 @@ def _has_paired_lesions(card: Scorecard) -> bool:
 
 def _title(assessment: Assessment, what: str, by: str | None, whose: Scorecard) -> str:
     """Among several models, a figure of groups says whose they are."""
-    model = f"{whose.name:.50}" if by and assessment.others else ""
+    model = f"Model: {whose.name:.45}" if by and assessment.others else ""
     lines = assessment.title, f"{what}, by {by:.30}" if by else what, model
     return "\n".join(filter(None, lines))

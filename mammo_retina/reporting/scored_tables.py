@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -86,7 +87,7 @@ class ScoredTables:
         headings = self._user_headings(table)
         scores = self._score_cells(table) if table in (BREASTS, EXAMS) else {}
         for exam in self._predictions.exams:
-            rows = self._layout.rows(table, ExamResult(exam.images, self._lowest_score))
+            rows = self._layout.rows(table, replace(exam, threshold=self._lowest_score))
             if table == ERRORS:
                 yield from rows
             elif table == DETECTIONS:

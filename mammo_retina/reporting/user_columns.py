@@ -5,7 +5,7 @@ from itertools import chain
 
 from mammo_retina.datasets.annotations import DAMAGED_FILE, REQUIRED_COLUMNS
 from mammo_retina.datasets.cells import ANGLES, SOURCE_IS_FOLDER
-from mammo_retina.datasets.export_names import NYU_INDEX
+from mammo_retina.datasets.exporting.names import NYU_INDEX
 from mammo_retina.datasets.layout import letters
 from mammo_retina.datasets.row_keys import key_column
 from mammo_retina.domain.annotation import AnnotatedImage

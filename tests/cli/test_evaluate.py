@@ -71,7 +71,7 @@ def test_a_comparison_gives_the_paired_difference(score):
     Path("other.csv").write_text("a.png,0,0,10,10,mass,5\n")
     printed = score("--compare other.csv")
     assert metrics()["comparison"]["difference"]["0.25"] == 0
-    assert re.search(r"difference( +-){9}\n", printed)
+    assert re.search(r"minus \S+( +-){9}\n", printed)
     assert "The curve of other.csv ends at 0.00 false positives" in printed
     assert metrics()["comparison"]["difference"]["1"] == pytest.approx(1 / 3)
 

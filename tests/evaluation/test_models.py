@@ -158,9 +158,15 @@ def test_the_tables_carry_the_users_columns_and_can_be_scored_again(tmp_path):
     ScoredTables(assessment).write(tmp_path, SCORED_TABLES)
     (exam,) = pd.read_csv(tmp_path / "exams.csv", dtype=str).to_dict("records")
     assert dict(list(exam.items())[list(exam).index("score_m") :]) == {
-        "score_m": "0.8", "table_image_id": "LCC; LMLO; RCC", "finding": "a; b", "age": "061",
-        "note": "'=1+1", "table_table_complete": "yes", "table_complete": "no",
-        "table_score": "7", "birads": "4a",
+        "score_m": "0.8",
+        "table_image_id": "LCC; LMLO; RCC",
+        "finding": "a; b",
+        "age": "061",
+        "note": "'=1+1",
+        "table_table_complete": "yes",
+        "table_complete": "no",
+        "table_score": "7",
+        "birads": "4a",
     }
     assert exam["cancer"] == "1"
     evaluation = Evaluation(assessment, {})

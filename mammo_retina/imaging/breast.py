@@ -11,7 +11,7 @@ from mammo_retina.domain.boxes import Boxes, PixelBox, clip
 from mammo_retina.imaging.mammogram import Mammogram, Pixels, as_mammogram
 from mammo_retina.imaging.montage import dividing_line
 from mammo_retina.imaging.pictures import shrunk
-from mammo_retina.imaging.polarity import NEGATIVE, polarities
+from mammo_retina.imaging.polarity import NEGATIVE, PolarityEvidence
 from mammo_retina.imaging.standard_form import StandardForm, standard_form
 
 Mask = NDArray[np.bool_]
@@ -117,7 +117,7 @@ class _Survey:
         self.tissue = _with_dark_fat(self.thumbnail, self.air, self.bright)
 
     def part(self, box: PixelBox) -> "_Survey":
-        return _Survey(self.image, _inside_blank_borders(self.image.pixels, box))
+        return _Survey(self.image, inside_blank_borders(self.image.pixels, box))
 
     def body(self) -> Mask:
         """The largest bright region or, if a crop to that would cut off dark fat, all of it."""
@@ -143,8 +143,9 @@ class _Survey:
 def _surveys(image: Mammogram) -> Iterator[_Survey]:
     """One for each polarity that the image may have, the likelier first."""
     pixels, (height, width) = image.pixels, image.pixels.shape
-    frame = _inside_blank_borders(pixels, (0, 0, width, height))
-    for sign in polarities(_cut(pixels, frame), stated_positive=image.polarity_known):
+    frame = inside_blank_borders(pixels, (0, 0, width, height))
+    evidence = PolarityEvidence(_cut(pixels, frame))
+    for sign in evidence.polarities(stated_positive=image.polarity_known):
         standard = standard_form(pixels, frame, negative=sign == NEGATIVE)
         yield _without_white_surround(_Survey(standard, standard.other_box(frame)))
 
@@ -158,7 +159,7 @@ def _without_white_surround(survey: _Survey) -> _Survey:
     inner = _cut(painted, frame)
     enlarged = cv2.resize(surround, inner.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
     inner[enlarged.view(bool)] = survey.air
-    return _Survey(replace(survey.image, pixels=painted), _inside_blank_borders(painted, frame))
+    return _Survey(replace(survey.image, pixels=painted), inside_blank_borders(painted, frame))
 
 
 def _breasts_in(survey: _Survey, divisions: int) -> list[BreastRegion]:
@@ -212,7 +213,7 @@ def _spread(tissue: NDArray[np.float64]) -> float:
     return spread if spread > 1e-6 * abs(tissue.mean()) else 1.0
 
 
-def _inside_blank_borders(pixels: Pixels, box: PixelBox) -> PixelBox:
+def inside_blank_borders(pixels: Pixels, box: PixelBox) -> PixelBox:
     """What is left of a box once rows and columns of one value are peeled off, layer by layer."""
     left, top, right, bottom = box
     while True:

@@ -3,8 +3,11 @@
 White air suggests a negative, and the breast itself can overrule that either way. Each of its signs
 is reversed in a negative, and a straight border adds to none. Their weights are those of a logistic
 regression on training images of CBIS-DDSM, DMID and CDD-CESM, so their sum is a logit.
-benchmarks/finding_breasts.py counts the errors.
+benchmarks/fit_polarity.py refits them, and benchmarks/finding_breasts.py counts the errors.
 """
+
+from collections.abc import Mapping
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -15,7 +18,7 @@ from mammo_retina.imaging.pictures import shrunk
 _SIDE = 384
 # The share of the grey range, at each end, that counts as black or white.
 _EXTREME = 0.04
-_WEIGHTS = {"outline": 2.7, "rise": 1.5, "skew": 10, "busy": 5, "ridges": 89, "broad ridges": 41}
+WEIGHTS = {"outline": 2.7, "rise": 1.5, "skew": 10, "busy": 5, "ridges": 89, "broad ridges": 41}
 # The curved outline of a whole breast, as `_curved_outline` measures it, and the least of any.
 _WHOLE_OUTLINE, _SOME_OUTLINE = 0.4, 0.12
 # A share of the picture. The core of a dense mass is white too, but smaller.
@@ -30,44 +33,61 @@ _SLIGHT, _CONCLUSIVE = 1, 4
 POSITIVE, NEGATIVE = 1, -1
 
 
-def polarities(pixels: Pixels, *, stated_positive: bool = False) -> tuple[int, ...]:
-    """`POSITIVE` or `NEGATIVE` or, where the evidence conflicts, both, with the likelier first.
+class PolarityEvidence:
+    """What a picture shows of its polarity. The costly parts are measured only when needed."""
 
-    A stated polarity is doubted only if the air is white.
-    """
-    picture = shrunk(pixels, _SIDE)
-    darkest, brightest = np.percentile(picture[::2, ::2], [1, 99]).tolist()
-    if brightest <= darkest:
-        return (POSITIVE,)
-    picture = (picture - darkest) / (brightest - darkest)
-    black, white = picture < _EXTREME, picture > 1 - _EXTREME
-    has_white_air = _is_air(white) and white.mean() > black.mean()
-    if stated_positive and not has_white_air:
-        return (POSITIVE,)
-    blank = cv2.morphologyEx((black | white).view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5)))
-    # Each pixel's distance from anything blank.
-    depth = cv2.distanceTransform(1 - blank, cv2.DIST_L2, 3).clip(max=_SIDE)
-    rise = _rise_from_the_skin(picture, depth)
-    has_black_air = _is_air(black) and not has_white_air
-    # Where the air and the slope from the skin agree, the texture is not needed.
-    if has_black_air and rise > _CLEAR_RISE:
-        return (POSITIVE,)
-    looks_negative = has_white_air and rise < -_CLEAR_RISE
-    if looks_negative and not stated_positive:
-        return (NEGATIVE,)
+    def __init__(self, pixels: Pixels) -> None:
+        picture = shrunk(pixels, _SIDE)
+        darkest, brightest = np.percentile(picture[::2, ::2], [1, 99]).tolist()
+        self._is_blank = brightest <= darkest
+        self._picture = (picture - darkest) / (brightest - darkest or 1)
+        self._black, self._white = self._picture < _EXTREME, self._picture > 1 - _EXTREME
 
-    outline = _curved_outline(black) - _curved_outline(white)
-    signs = {"outline": outline, "rise": rise, **_texture(picture, depth)}
-    expected = NEGATIVE if has_white_air and not stated_positive else POSITIVE
-    against = -expected * sum(_WEIGHTS[name] * sign for name, sign in signs.items())
-    # Black air is the usual thing. Any other picture needs some evidence in its favour.
-    needed = 0 if has_black_air else _SLIGHT
-    has_no_evidence = against == 0
-    if (-against >= needed or has_no_evidence) and not looks_negative:
-        return (expected,)
-    if against >= _CONCLUSIVE:
-        return (-expected,)
-    return (expected, -expected) if against < _CONCLUSIVE / 2 else (-expected, expected)
+    def polarities(
+        self, *, stated_positive: bool = False, weights: Mapping[str, float] = WEIGHTS
+    ) -> tuple[int, ...]:
+        """`POSITIVE` or `NEGATIVE` or, where the evidence conflicts, both, the likelier first.
+
+        A stated polarity is doubted only if the air is white.
+        """
+        has_white_air = _is_air(self._white) and self._white.mean() > self._black.mean()
+        if self._is_blank or (stated_positive and not has_white_air):
+            return (POSITIVE,)
+        has_black_air = _is_air(self._black) and not has_white_air
+        # Where the air and the slope from the skin agree, the texture is not needed.
+        if has_black_air and self._rise > _CLEAR_RISE:
+            return (POSITIVE,)
+        looks_negative = has_white_air and self._rise < -_CLEAR_RISE
+        if looks_negative and not stated_positive:
+            return (NEGATIVE,)
+
+        expected = NEGATIVE if has_white_air and not stated_positive else POSITIVE
+        against = -expected * sum(weights[name] * sign for name, sign in self.signs.items())
+        # Black air is the usual thing. Any other picture needs some evidence in its favour.
+        needed = 0 if has_black_air else _SLIGHT
+        has_no_evidence = against == 0
+        if (-against >= needed or has_no_evidence) and not looks_negative:
+            return (expected,)
+        if against >= _CONCLUSIVE:
+            return (-expected,)
+        return (expected, -expected) if against < _CONCLUSIVE / 2 else (-expected, expected)
+
+    @cached_property
+    def signs(self) -> dict[str, float]:
+        """The measurements that `WEIGHTS` names. Those of texture are absent if there is none."""
+        outline = _curved_outline(self._black) - _curved_outline(self._white)
+        return {"outline": outline, "rise": self._rise, **_texture(self._picture, self._depth)}
+
+    @cached_property
+    def _depth(self) -> Pixels:
+        """Each pixel's distance from anything blank."""
+        extreme = (self._black | self._white).view(np.uint8)
+        blank = cv2.morphologyEx(extreme, cv2.MORPH_OPEN, np.ones((5, 5)))
+        return cv2.distanceTransform(1 - blank, cv2.DIST_L2, 3).clip(max=_SIDE)
+
+    @cached_property
+    def _rise(self) -> float:
+        return _rise_from_the_skin(self._picture, self._depth)
 
 
 def _is_air(region: Pixels) -> bool:

@@ -36,7 +36,7 @@ class Prediction:
 
     @property
     def threshold(self) -> float:
-        """The lowest score that `detections` holds."""
+        """The score from which `detections` holds marks; the lowest, if each class has its own."""
         return self._summary.model.threshold
 
     @cached_property

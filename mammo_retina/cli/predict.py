@@ -14,14 +14,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     from mammo_retina.datasets.results import BREASTS, DETECTIONS, EXAMS
+    from mammo_retina.domain.detection import thresholds_in_words
     from mammo_retina.reporting.review import PAGE
     from mammo_retina.workflows.exam_files import DICOM
     from mammo_retina.workflows.predict import predict
 
     summary, folder = predict(checked(PredictOptions, vars(args))), args.output_dir
     if summary.searched_images:
+        scores = thresholds_in_words(summary.model.threshold, summary.model.class_thresholds)
         print(
-            f"{summary.marks} mark(s) from a score of {summary.model.threshold:.2f} "
+            f"{summary.marks} mark(s) from a score of {scores} "
             f"in {summary.searched_images} image(s): {folder / DETECTIONS}"
         )
     else:

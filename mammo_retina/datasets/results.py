@@ -67,8 +67,11 @@ class ResultTables:
             elif table == ERRORS and image.status is Status.FAILED:
                 yield shared | {"error": image.reason}
             elif table != ERRORS and image.searched:
-                marks = image.marks(result.threshold) if table == DETECTIONS else image.candidates
-                cells = [self._mark_cells(image, n, mark) for n, mark in enumerate(marks, start=1)]
+                shown = result.shown(image)
+                # Masks are numbered among the marks that are shown, in either table.
+                numbers = {id(mark): number for number, mark in enumerate(shown, start=1)}
+                marks = shown if table == DETECTIONS else image.candidates
+                cells = [self._mark_cells(image, numbers.get(id(mark)), mark) for mark in marks]
                 yield from (shared | mark for mark in cells or [{}])
 
     def frame(self, table: str, results: Iterable[ExamResult]) -> "pd.DataFrame":
@@ -84,12 +87,13 @@ class ResultTables:
         with ExitStack() as files:
             yield TableWriter(self, folder, tables, files)
 
-    def _mark_cells(self, image: ImageResult, number: int, mark: Detection) -> ResultRow:
+    def _mark_cells(self, image: ImageResult, number: int | None, mark: Detection) -> ResultRow:
         cells: ResultRow = dict(zip(BOX_COLUMNS, mark.box, strict=True))
         cells |= {name: getattr(mark, name) for name in (*_MARK, "malignancy", "match_id")}
         if mark.outline:
             cells |= _outline_cells(mark.outline)
-            cells["mask_path"] = self.mask_file(image.path, number) if self.mask_file else None
+            if self.mask_file and number:
+                cells["mask_path"] = self.mask_file(image.path, number)
         return cells
 
 

@@ -6,6 +6,7 @@ Release 0.2 kept none, and tables are often passed on without it.
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from mammo_retina.datasets.cells import UNKNOWN, parse_identity, parse_number
@@ -59,19 +60,23 @@ def with_cancer_scores(
     return scored, mass_scores
 
 
-def lowest_score(marks: Marks) -> float:
-    return min((mark.score for some in marks.values() for mark in some), default=math.inf)
+def thresholds_of(marks: Marks, candidates: Marks, table: Path) -> dict[str, float]:
+    """For each class, a threshold that leaves `marks` of the `candidates` in `table`.
 
-
-def require_top_of(marks: Marks, candidates: Marks, table: Path) -> None:
-    """Refuse the `candidates` in `table` unless `marks` are those that reach some threshold."""
-    lowest = lowest_score(marks)
+    Raises `InputError` if there is none.
+    """
+    # A class that has no mark starts just above its best candidate.
+    rising = sorted(chain(*candidates.values()), key=lambda mark: mark.score)
+    lowest = {mark.class_name: math.nextafter(mark.score, math.inf) for mark in rising}
+    falling = sorted(chain(*marks.values()), key=lambda mark: -mark.score)
+    lowest |= {mark.class_name: mark.score for mark in falling}
     if marks.keys() != candidates.keys() or any(
         sorted((mark.score, mark.box) for mark in marks[path])
-        != sorted((mark.score, mark.box) for mark in some if mark.score >= lowest)
+        != sorted((mark.score, mark.box) for mark in some if mark.score >= lowest[mark.class_name])
         for path, some in candidates.items()
     ):
         raise InputError(f"{table} has other marks")
+    return lowest
 
 
 def _first_known(

@@ -1,5 +1,6 @@
 """What a model marks in an image."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,6 +45,16 @@ class Detection:
     outline: Outline | None = None
     malignancy: float | None = None
     match_id: str | None = None
+
+
+def is_mass(class_name: str) -> bool:
+    """Whether a class has the word mass in its name, as `mass` and `spiculated_mass` do."""
+    return "mass" in re.findall("[a-z]+", class_name.lower())
+
+
+def thresholds_in_words(threshold: float, class_thresholds: Mapping[str, float]) -> str:
+    each = (f"{value:.3g} for {name}" for name, value in class_thresholds.items())
+    return " and ".join(each) or f"{threshold:.3g}"
 
 
 def as_stored(score: float) -> float:

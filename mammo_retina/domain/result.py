@@ -1,12 +1,12 @@
 """What a model made of an exam, including the views that it could not judge."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 from statistics import fmean
 
-from mammo_retina.domain.detection import Detection
+from mammo_retina.domain.detection import Detection, is_mass
 from mammo_retina.domain.exam import Exam, Identified
 from mammo_retina.domain.identity import OBLIQUE_OR_LATERAL, VIEWS, ImageIdentity
 
@@ -31,6 +31,7 @@ class ImageResult:
         scores_only: The model marks nothing, so the lack of marks is no finding.
         file_digest: The SHA-256 of the file that was analysed, where that is known.
         breast_features: What `adapt` fits a cancer score on, as float64, if that was asked for.
+        classes: What the model searched for. Empty if it does not say.
     """
 
     path: Path
@@ -44,6 +45,7 @@ class ImageResult:
     scores_only: bool = False
     file_digest: str = ""
     breast_features: bytes = b""
+    classes: tuple[str, ...] = ()
 
     @property
     def analysed(self) -> bool:
@@ -77,10 +79,22 @@ class BreastResult:
 
     @property
     def mass_score(self) -> float | None:
-        """The mean over its views of the best candidate's score, whatever the threshold."""
-        searched = (image for image in self.images if image.searched)
-        best = [max((mark.score for mark in i.candidates), default=0.0) for i in searched]
-        return fmean(best) if best else None
+        """The `mark_score` of masses. None if the model is known not to search for them."""
+        classes = {name for image in self.images for name in image.classes}
+        return None if classes and not any(map(is_mass, classes)) else self.mark_score()
+
+    def mark_score(self, *, masses_only: bool = True, unmarked: float = 0.0) -> float | None:
+        """The mean over its views of the best candidate's score, whatever the threshold.
+
+        A view without a candidate scores `unmarked`.
+        """
+
+        def best(image: ImageResult) -> float:
+            counted = (m for m in image.candidates if not masses_only or is_mass(m.class_name))
+            return max((mark.score for mark in counted), default=unmarked)
+
+        scores = [best(image) for image in self.images if image.searched]
+        return fmean(scores) if scores else None
 
     @property
     def cancer_score(self) -> float | None:
@@ -91,13 +105,32 @@ class BreastResult:
 class ExamResult:
     """Every image of an exam. Each output is drawn from this, so that none can claim more.
 
-    Marks that score `threshold` or more are the ones to show. `stray` is the exam's: a failed file
-    that could be a view which it lacks, and is listed apart since it could be another's too.
+    Attributes:
+        threshold: The score from which a mark is shown, unless its class has its own.
+        stray: A failed file that could be a view which the exam lacks. It is listed apart, since
+            it could be another exam's too.
+        class_thresholds: Each class's own threshold, where they differ. `threshold` is the lowest.
     """
 
     images: tuple[ImageResult, ...]
     threshold: float
     stray: Path | None = None
+    class_thresholds: Mapping[str, float] = field(default_factory=dict, hash=False)
+
+    def threshold_of(self, class_name: str) -> float:
+        return self.class_thresholds.get(class_name, self.threshold)
+
+    def shows(self, mark: Detection) -> bool:
+        return mark.score >= self.threshold_of(mark.class_name)
+
+    def shown(self, image: ImageResult) -> list[Detection]:
+        """The image's marks that reach their class's threshold, best first."""
+        return list(filter(self.shows, image.candidates))
+
+    def level(self, mark: Detection) -> float:
+        """A mark's score, shifted so that its class's threshold falls on `threshold`."""
+        own = self.threshold_of(mark.class_name)
+        return mark.score if own == self.threshold else self.threshold + (mark.score - own)
 
     @property
     def identity(self) -> ImageIdentity:
@@ -158,6 +191,11 @@ class ExamResult:
 
     def with_status(self, status: Status) -> list[ImageResult]:
         return [image for image in self.images if image.status is status]
+
+
+def classes_in(images: Iterable[ImageResult]) -> set[str]:
+    """The classes that the model says it searched for or, if it does not say, has marked."""
+    return {n for i in images for n in i.classes or (mark.class_name for mark in i.candidates)}
 
 
 def _has_both_views(images: Sequence[ImageResult]) -> bool:

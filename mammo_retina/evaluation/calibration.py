@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from mammo_retina.evaluation.froc import froc_curve
-from mammo_retina.evaluation.matching import MatchedImage
+from mammo_retina.evaluation.matching import HitRule, MatchedImage, match
 from mammo_retina.model_files.settings import Calibration
 
 MARKS_PER_NORMAL = 0.25
@@ -23,6 +23,15 @@ def fit_calibration(matched: Sequence[MatchedImage]) -> Calibration:
     fit = LogisticRegression().fit(np.log(scores)[:, None], hits)
     slope, intercept = float(fit.coef_[0, 0]), float(fit.intercept_[0])
     return Calibration(slope, intercept, fitted=True) if slope > 0.01 else Calibration()
+
+
+def class_thresholds(matched: Sequence[MatchedImage], classes: Sequence[str]) -> dict[str, float]:
+    """The `default_threshold` of each class, from that class's marks alone."""
+
+    def of_class(one: MatchedImage, name: str) -> MatchedImage:
+        return match(one.image, [mark for mark in one.marks if mark.class_name == name], HitRule())
+
+    return {name: default_threshold([of_class(m, name) for m in matched]) for name in classes}
 
 
 def default_threshold(matched: Sequence[MatchedImage]) -> float:

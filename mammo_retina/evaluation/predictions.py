@@ -7,8 +7,9 @@ from pathlib import Path
 from statistics import fmean
 
 from mammo_retina.domain.annotation import AnnotatedImage
+from mammo_retina.domain.detection import is_mass
 from mammo_retina.domain.exam import Breast
-from mammo_retina.domain.result import BreastResult, ExamResult, ImageResult
+from mammo_retina.domain.result import BreastResult, ExamResult, ImageResult, classes_in
 from mammo_retina.model_files.seen import Exposure
 
 
@@ -20,7 +21,7 @@ class Predictions:
         name: That of the model's file, or of the table.
         seen: The images of patients that the model was trained or tuned on; None if not known.
         cut_off: Weaker marks may have been dropped, so the curves may end early.
-        mass_scores: By image, its breast's mass score where the marks cannot give it.
+        mass_scores: By image, its breast's `mark_score` where the marks cannot give it.
         model_missing: One of our models made these, and could not be asked whom it has seen.
         join: For a table of scores, the `counts` of its `JoinedScores`.
     """
@@ -38,9 +39,15 @@ class Predictions:
         return {image.path: image for exam in self.exams for image in exam.images}
 
     @cached_property
-    def thresholds(self) -> dict[Path, float]:
-        """By image, the score from which marks are shown. Folds each have their own."""
-        return {image.path: exam.threshold for exam in self.exams for image in exam.images}
+    def exam_of(self) -> dict[Path, ExamResult]:
+        """By image, the exam that holds its thresholds. Folds each have their own."""
+        return {image.path: exam for exam in self.exams for image in exam.images}
+
+    @cached_property
+    def marks_masses(self) -> bool:
+        """False if the model has classes, and none of them is a mass."""
+        classes = classes_in(self.images.values())
+        return not classes or any(map(is_mass, classes))
 
     @cached_property
     def has_marks(self) -> bool:
@@ -58,9 +65,10 @@ class Predictions:
 
     @property
     def ranked_by(self) -> str:
-        """The column of `breasts.csv`, or else of `exams.csv`, that ranks the cases."""
-        by_cancer_score = self._has_cancer_scores or self.scores_whole_exams
-        return "cancer_score" if by_cancer_score else "mass_score"
+        """What ranks the cases. `mark_score` is that of the best marks, whatever their class."""
+        if self._has_cancer_scores or self.scores_whole_exams:
+            return "cancer_score"
+        return "mass_score" if self.marks_masses else "mark_score"
 
     def score_of(self, breast: Breast[AnnotatedImage]) -> float | None:
         """The score that ranks a breast, or None if it has none."""
@@ -70,9 +78,20 @@ class Predictions:
         elif self.mass_scores:
             given = [self.mass_scores[view.path] for view in views if view.path in self.mass_scores]
         else:
-            return BreastResult(breast.side, tuple(views), complete=False).mass_score
+            return self.mark_score(views)
         # They differ only if the run that wrote them took these views for separate breasts.
         return fmean(given) if len(set(given)) > 1 else next(iter(given), None)
+
+    def mark_score(self, views: Sequence[ImageResult]) -> float | None:
+        """A breast's score from its marks: from the masses alone, if the model marks masses."""
+        breast = BreastResult("", tuple(views), complete=False)
+        return breast.mark_score(masses_only=self.marks_masses, unmarked=self._unmarked)
+
+    @cached_property
+    def _unmarked(self) -> float:
+        """The score of a view without marks. Among scores such as logits, 0 would rank high."""
+        lowest = min((m.score for i in self.images.values() for m in i.candidates), default=0.0)
+        return lowest - 1 if lowest < 0 else 0.0
 
     @cached_property
     def _has_cancer_scores(self) -> bool:

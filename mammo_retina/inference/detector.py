@@ -38,7 +38,7 @@ class Detector:
 
     @property
     def threshold(self) -> float:
-        """The score below which `detect` drops a mark, unless told otherwise."""
+        """The score below which `detect` drops a mark; the lowest, if each class has its own."""
         return self._predictor.description.threshold
 
     def detect(
@@ -58,10 +58,8 @@ class Detector:
         Raises:
             InputError: The file cannot be read, or is unsuitable.
         """
-        lowest = self.threshold if score_threshold is None else score_threshold
         source = image if isinstance(image, Mammogram) else Path(image)
-        found = self._predictor.detect(source, outline_from=lowest if outline else None)
-        return [mark for mark in found if mark.score >= lowest]
+        return self._predictor.detect(source, score_threshold, outline=outline)
 
 
 def _unpickled(spec: PredictorSpec, digest: str) -> Detector:

@@ -1,4 +1,4 @@
-"""From the boxes of many anchors to one mark for each mass."""
+"""From the boxes of many anchors to one mark for each place."""
 
 import math
 from collections.abc import Iterator
@@ -81,17 +81,14 @@ def _groups_of_neighbours(boxes: Boxes) -> Iterator[Indices]:
 
 
 def suppress(candidates: Candidates, scores: Floats, merging: Merging) -> Indices:
-    """Greedy non-maximum suppression: the indices that remain, best first."""
+    """Greedy non-maximum suppression, across classes: the indices that remain, best first."""
     waiting = np.argsort(-scores, kind="stable")
     if merging.nms_threshold is None:
         return waiting[: merging.max_detections]
     kept: list[int] = []
     while len(waiting) and len(kept) < merging.max_detections:
         kept.append(waiting[0])
-        first, rest = candidates[waiting[:1]], candidates[waiting[1:]]
-        overlaps = (
-            _agreement(first, rest) if merging.nms_per_class else iou(first.boxes, rest.boxes)
-        )
+        overlaps = iou(candidates.boxes[waiting[:1]], candidates.boxes[waiting[1:]])
         waiting = waiting[1:][overlaps[0] <= merging.nms_threshold]
     return np.array(kept, np.intp)
 

@@ -4,14 +4,14 @@ Reading, suitability, failures, resuming and output belong to the predictor, and
 every model.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
 
 from mammo_retina.domain.exam import Identified
 from mammo_retina.domain.identity import ImageIdentity
-from mammo_retina.domain.result import ImageResult, Status
+from mammo_retina.domain.result import ExamResult, ImageResult, Status
 from mammo_retina.imaging.header import ImageHeader
 from mammo_retina.inference.loading import LoadedImage, Needs
 from mammo_retina.model_files.seen import SeenRecord
@@ -29,8 +29,9 @@ class ModelDescription:
         file_digest: The SHA-256 of the model's file.
         digest: Changes with the model, and with every option that can change a result.
         classes: What the model searches for. Empty if it marks nothing, or does not say.
-        threshold: The score from which a mark is shown.
+        threshold: The score from which a mark is shown, unless its class has its own.
         estimates: Those of `birads` and `density` that are shown to beat a constant.
+        class_thresholds: Each class's own threshold, where they differ. `threshold` is the lowest.
     """
 
     name: str
@@ -39,6 +40,12 @@ class ModelDescription:
     classes: tuple[str, ...] = ()
     threshold: float = 0.0
     estimates: frozenset[str] = frozenset()
+    class_thresholds: Mapping[str, float] = field(default_factory=dict, hash=False)
+
+    def exam_result(self, images: Sequence[ImageResult]) -> ExamResult:
+        """An exam's result, with this model's classes and thresholds."""
+        stated = tuple(replace(i, classes=self.classes) if i.searched else i for i in images)
+        return ExamResult(stated, self.threshold, class_thresholds=self.class_thresholds)
 
 
 @dataclass(frozen=True, eq=False)

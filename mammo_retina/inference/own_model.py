@@ -18,9 +18,9 @@ from mammo_retina.model_files.bundled import DETECTOR_ONNX
 from mammo_retina.model_files.manifest import useful_estimates
 from mammo_retina.model_files.overrides import (
     check_architecture,
-    updated,
     with_merging,
     with_preparation,
+    with_threshold,
 )
 from mammo_retina.model_files.seen import SeenRecord, read_seen
 
@@ -49,7 +49,7 @@ class OwnModel:
         pipeline = Pipeline.load(self._file, spec.threads)
         check_architecture(pipeline.settings, spec)
         settings = with_preparation(with_merging(pipeline.settings, spec), spec)
-        settings = updated(settings, threshold=spec.score_threshold)
+        settings = with_threshold(settings, spec.score_threshold)
         self._pipeline = replace(pipeline, settings=settings)
 
         digest = file_digest(self._file)
@@ -60,6 +60,7 @@ class OwnModel:
             settings.classes,
             settings.threshold,
             useful_estimates(pipeline.manifest),
+            settings.class_thresholds,
         )
         self.needs = Needs(frozenset({settings.preparation}))
         if not settings.calibration.fitted:

@@ -108,18 +108,21 @@ class Predictor:
             except Exception as error:
                 judged = [not_analysed(image, error) for image in suitable]
             results |= {result.path: result for result in judged}
-        in_order = tuple(results[image.path] for image in images)
-        return ExamResult(in_order, self.description.threshold)
+        return self.description.exam_result([results[image.path] for image in images])
 
-    def detect(self, image: Path | Mammogram, outline_from: float | None = None) -> list[Detection]:
-        """Every candidate in one image, judged alone. What cannot be analysed raises an error."""
-        loaded = self._loader_for(outlines=outline_from is not None).load_alone(image)
+    def detect(
+        self, image: Path | Mammogram, threshold: float | None = None, *, outline: bool = False
+    ) -> list[Detection]:
+        """The marks in one image, judged alone. What cannot be analysed raises an error.
+
+        `threshold` replaces those of the model.
+        """
+        loaded = self._loader_for(outlines=outline).load_alone(image)
         (result,) = self._model.judge([self._examined(loaded)], lambda _: loaded)
         if not result.searched:
             raise InputError(f"{self.description.name} gives no marks; `predict` gives its scores")
-        if outline_from is not None:
-            result = self._outlined(result, loaded, outline_from)
-        return list(result.candidates)
+        exam = self.description.exam_result([]) if threshold is None else ExamResult((), threshold)
+        return exam.shown(self._outlined(result, loaded, exam) if outline else result)
 
     def confirms(self, exam: Exam[Identified], result: ExamResult) -> bool:
         """Whether an earlier result holds for the files as they are now.
@@ -159,20 +162,21 @@ class Predictor:
 
     def _with_outlines(self, result: ExamResult, held: Mapping[Path, LoadedImage]) -> ExamResult:
         def outlined(image: ImageResult) -> ImageResult:
-            if not (self.spec.outline and image.marks(result.threshold)):
+            if not (self.spec.outline and result.shown(image)):
                 return image
             try:
                 loaded = self._reloaded(image, held)
             except InputError as error:
                 return not_analysed(image, error)
-            return self._outlined(image, loaded, result.threshold)
+            return self._outlined(image, loaded, result)
 
         return replace(result, images=tuple(map(outlined, result.images)))
 
-    def _outlined(self, image: ImageResult, loaded: LoadedImage, lowest: float) -> ImageResult:
+    def _outlined(self, image: ImageResult, loaded: LoadedImage, exam: ExamResult) -> ImageResult:
         marks = []
         for mark in image.candidates:
             prepared = loaded.breast_around(mark.box, self._outliner.preparation)
+            lowest = exam.threshold_of(mark.class_name)
             marks += self._outliner.outlined([mark], prepared, loaded.content.header, lowest)
         return replace(image, candidates=tuple(marks))
 

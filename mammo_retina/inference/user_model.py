@@ -38,7 +38,7 @@ class _Answer:
 
 
 class UserModel:
-    """The code may also state the `classes` that it marks, and their `threshold`."""
+    """The code may also state the `classes` that it marks, and their `threshold`, or one for each."""
 
     needs = Needs(pixels=True)
 
@@ -54,12 +54,19 @@ class UserModel:
         try:
             classes = getattr(code.target, "classes", ())
             classes = tuple(map(_class_name, [classes] if isinstance(classes, str) else classes))
-            stated = _number(getattr(code.target, "threshold", 0), "its threshold")
+            stated = getattr(code.target, "threshold", 0)
+            by_class = _by_class(stated, classes) if isinstance(stated, Mapping) else {}
+            threshold = min(by_class.values()) if by_class else _number(stated, "its threshold")
         except (TypeError, ValueError) as error:
             raise InputError(f"{code.name}: {error}") from error
-        threshold = stated if spec.score_threshold is None else spec.score_threshold
-        digest = digest_of((code.digest, classes, threshold, spec.combine, spec.max_detections))
-        self.description = ModelDescription(code.name, code.digest, digest, classes, threshold)
+        classes = classes or tuple(by_class)
+        if spec.score_threshold is not None:
+            threshold, by_class = spec.score_threshold, {}
+        options = spec.combine, spec.max_detections
+        digest = digest_of((code.digest, classes, threshold, by_class, *options))
+        self.description = ModelDescription(
+            code.name, code.digest, digest, classes, threshold, class_thresholds=by_class
+        )
 
     def seen(self) -> SeenRecord:
         return SeenRecord()
@@ -136,6 +143,15 @@ class UserModel:
         if classes and (others := {mark.class_name for mark in checked}.difference(classes)):
             raise InputError(f"it marked '{min(others)}', which is not among its classes")
         return tuple(sorted(checked, key=lambda mark: -mark.score)[: self._spec.max_detections])
+
+
+def _by_class(thresholds: Mapping[Any, Any], classes: Sequence[str]) -> dict[str, float]:
+    given = {_class_name(k): _number(v, f"the threshold of {k}") for k, v in thresholds.items()}
+    if classes and given.keys() != set(classes):
+        raise InputError(
+            f"its threshold names {sorted(given)}, and must name its classes, {sorted(classes)}"
+        )
+    return given
 
 
 def _by_side(answer: Mapping[Any, Any], sides: set[str]) -> dict[str, float]:

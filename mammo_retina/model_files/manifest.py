@@ -14,7 +14,7 @@ from mammo_retina.model_files.stored import MANIFEST as MANIFEST
 from mammo_retina.model_files.stored import open_model, open_snapshot
 
 # Version 2 added the second stage, 3 the detector's scale and the encoder's adapters, and 4
-# networks by name, and models in parts.
+# networks by name, models in parts, and a threshold for each class.
 FORMAT_VERSION = 4
 # The key, in the provenance, of each estimate's mean error beside that of a constant.
 ESTIMATES = "estimates"

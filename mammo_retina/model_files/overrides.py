@@ -58,6 +58,13 @@ def check_architecture(settings: DetectorSettings, chosen: ArchitectureOverrides
             log.info("--%s is not needed: the model's file carries its %s", flag, name)
 
 
+def with_threshold(settings: DetectorSettings, threshold: float | None) -> DetectorSettings:
+    """A user's threshold holds for every class."""
+    if threshold is None:
+        return settings
+    return replace(settings, threshold=threshold, class_thresholds={})
+
+
 def with_merging(settings: DetectorSettings, chosen: MergingOverrides) -> DetectorSettings:
     settings = settings.without_rescoring() if chosen.no_rescore else settings
     merging = updated(

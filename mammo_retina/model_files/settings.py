@@ -1,6 +1,7 @@
 """Everything but the weights that a detector needs, as its file carries it."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -53,7 +54,6 @@ class Merging:
     rescore: bool = True
     # None keeps every rescored candidate.
     nms_threshold: float | None = 0.1
-    nms_per_class: bool = True
     # Where tiles overlap, keep all their candidates instead of those of the most central tile.
     sum_over_tiles: bool = False
     max_detections: int = 100
@@ -98,6 +98,17 @@ class DetectorSettings:
     plain_calibration: Calibration = TYPICAL_PLAIN_CALIBRATION
     threshold: float = 0.5
     second_stage: SecondStage | None = None
+    # Each class's own threshold, where they differ. `threshold` is then the lowest.
+    class_thresholds: Mapping[str, float] = field(default_factory=dict, hash=False)
+
+    def with_thresholds(self, by_class: Mapping[str, float]) -> "DetectorSettings":
+        own = dict(by_class) if len(set(by_class.values())) > 1 else {}
+        return replace(self, threshold=min(by_class.values()), class_thresholds=own)
+
+    def with_classes(self, classes: tuple[str, ...]) -> "DetectorSettings":
+        """For a run that starts from this model. A class that stays keeps its threshold."""
+        kept = {name: self.class_thresholds.get(name, self.threshold) for name in classes}
+        return replace(self, classes=classes).with_thresholds(kept)
 
     def uncalibrated(self) -> "DetectorSettings":
         """For new weights: an earlier fit is only a guess until validation renews it."""

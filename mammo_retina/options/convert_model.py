@@ -31,6 +31,6 @@ class ConvertOptions(MergingOverrides, ArchitectureOverrides):
         nargs="+",
         metavar="SNAPSHOT",
     )
-    score_threshold: Fraction | None = option(None, "a new default threshold")
+    score_threshold: Fraction | None = option(None, "a new default threshold, for every class")
     no_nms: bool = option(False, "keep overlapping marks")
-    no_class_specific_filter: bool = option(False, "let classes suppress each other")
+    no_class_specific_filter: bool = option(False, "not needed: classes suppress each other")

@@ -99,7 +99,7 @@ class OverlayWriter:
             if result.searched:
                 thumbnail = analysis.thumbnails.get(image.path) or _read_thumbnail(image.path)
                 truth = image.boxes if isinstance(image, AnnotatedImage) else None
-                marks = result.marks(analysis.result.threshold)
+                marks = analysis.result.shown(result)
                 written.append(self.names(image.path))
                 save_picture(written[-1], draw_overlay(thumbnail, marks, truth))
         return written

@@ -16,6 +16,7 @@ from mammo_retina.domain.result import ExamResult, ImageResult, Status
 from mammo_retina.errors import InputError
 from mammo_retina.inference.loading import Needs
 from mammo_retina.inference.model import ModelDescription
+from mammo_retina.inference.model import ModelDescription
 from mammo_retina.inference.predictor import Analysis, rebuilt
 from mammo_retina.inference.spec import PredictorSpec
 from mammo_retina.options.models import ModelOptions
@@ -88,7 +89,7 @@ def _try_alone(client: Any, task: ExamTask[Outcome], exam: Exam[Identified]) -> 
     try:
         outcome: Outcome = client.submit(task, exam, pure=False).result()
     except KilledWorker:
-        return task.finish(_crashed(exam, task.model.threshold))
+        return task.finish(_crashed(exam, task.model))
     return outcome
 
 
@@ -130,9 +131,9 @@ def _check_releases(client: Any) -> None:
             )
 
 
-def _crashed(exam: Exam[Identified], threshold: float) -> Analysis:
+def _crashed(exam: Exam[Identified], model: ModelDescription) -> Analysis:
     failed = (
         ImageResult(i.path, i.identity, Status.FAILED, f"the exam of {i.path} killed its worker")
         for i in exam.images
     )
-    return Analysis(exam, ExamResult(tuple(failed), threshold))
+    return Analysis(exam, model.exam_result(failed))

@@ -1,5 +1,6 @@
 """Exporting a snapshot as a file for inference or for sharing."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
@@ -18,7 +19,7 @@ from mammo_retina.inference.pipeline import INT8_IMAGES, middle_window
 from mammo_retina.model_files.bundled import DETECTOR_SNAPSHOT
 from mammo_retina.model_files.encoder_weights import EncoderWeights
 from mammo_retina.model_files.manifest import Manifest, Settings, describe, holds, read_manifest
-from mammo_retina.model_files.overrides import check_architecture, updated, with_merging
+from mammo_retina.model_files.overrides import check_architecture, with_merging, with_threshold
 from mammo_retina.model_files.seen import read_seen, without_seen
 from mammo_retina.model_files.settings import DetectorSettings
 from mammo_retina.model_files.stored import open_snapshot
@@ -27,6 +28,8 @@ from mammo_retina.options.convert_model import ConvertOptions
 from mammo_retina.options.fields import flag
 from mammo_retina.workflows.models import model_file
 from mammo_retina.workflows.training_run import start_tensorflow
+
+log = logging.getLogger(__name__)
 
 SHARED_BY_AVERAGED = ("classes", "attributes", "backbone", "channels", "anchors")
 
@@ -119,8 +122,9 @@ def _settings(settings: DetectorSettings, options: ConvertOptions) -> DetectorSe
         raise InputError("--no-nms contradicts --nms-threshold")
     settings = with_merging(settings, options)
     merging = replace(settings.merging, nms_threshold=None) if options.no_nms else settings.merging
-    merging = updated(merging, nms_per_class=False if options.no_class_specific_filter else None)
-    return updated(settings, merging=merging, threshold=options.score_threshold)
+    if options.no_class_specific_filter:
+        log.info("--no-class-specific-filter is not needed: classes always suppress each other")
+    return with_threshold(replace(settings, merging=merging), options.score_threshold)
 
 
 def _int8_examples(sources: Sequence[Path], settings: DetectorSettings) -> Iterator[Pixels]:

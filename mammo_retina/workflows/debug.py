@@ -5,7 +5,6 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from mammo_retina.datasets.classes import read_annotated_classes
 from mammo_retina.datasets.output_folder import output_folder
@@ -14,13 +13,11 @@ from mammo_retina.imaging.cache import fill_cache, open_store
 from mammo_retina.imaging.pictures import save_picture
 from mammo_retina.options.training import DebugOptions
 from mammo_retina.reporting.overlays import PictureNames
+from mammo_retina.training.detector.coverage import Coverage, anchor_coverage, misfit_warnings
 from mammo_retina.training.detector.recipe import PRESETS
 from mammo_retina.workflows.run_record import RUN_RECORD, write_run_record
 from mammo_retina.workflows.tile_options import with_tile_options
 from mammo_retina.workflows.training_run import start_tensorflow
-
-if TYPE_CHECKING:
-    from mammo_retina.training.detector.inspection import Coverage
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +31,7 @@ class DebugResult:
 
     images: int
     pictures: list[Path]
-    coverage: list["Coverage"]
+    coverage: list[Coverage]
     coverage_table: Path
     positive_iou: float
 
@@ -65,11 +62,13 @@ def debug(options: DebugOptions) -> DebugResult:
         start_tensorflow(None)
 
         from mammo_retina.training.detector.generator import TileGenerator
-        from mammo_retina.training.detector.inspection import TileSheet, anchor_coverage
+        from mammo_retina.training.detector.inspection import TileSheet
 
         tiles = TileGenerator(images, plan, store)
         fill_cache(tiles.cache, images)
         coverage = [each for index in range(len(images)) for each in anchor_coverage(tiles, index)]
+        for warning in misfit_warnings(coverage, plan):
+            log.warning("%s", warning)
         output.clear()
         write_run_record(folder, "debug", options)
         _write_coverage(coverage, folder / COVERAGE)
@@ -82,7 +81,7 @@ def debug(options: DebugOptions) -> DebugResult:
     return DebugResult(len(images), pictures, coverage, folder / COVERAGE, plan.recipe.positive_iou)
 
 
-def _write_coverage(coverage: Sequence["Coverage"], table: Path) -> None:
+def _write_coverage(coverage: Sequence[Coverage], table: Path) -> None:
     rows: Iterator[dict[str, Cell]] = (
         {
             "path": relative_path(entry.image.path, table),

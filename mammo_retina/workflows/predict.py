@@ -57,7 +57,7 @@ class PredictionSummary:
     def add(self, finished: StoredExam) -> None:
         result = finished.result
         self.exams += 1
-        self.marks += sum(len(image.marks(result.threshold)) for image in result.images)
+        self.marks += sum(len(result.shown(image)) for image in result.images)
         self.searched_images += sum(image.searched for image in result.images)
         self.dicom_files += sum(file.suffix == ".dcm" for file in finished.files)
         self.not_dicom += finished.not_dicom
@@ -163,7 +163,8 @@ def _into_folder(
         if len(finished) < len(exams):
             folder.clear_derived()
         (folder.path / INDEX).unlink(missing_ok=True)
-        write_run_record(folder.path, "predict", options, facts={"threshold": model.threshold})
+        facts = {"threshold": model.threshold, "class_thresholds": model.class_thresholds}
+        write_run_record(folder.path, "predict", options, facts=facts)
         writer = stack.enter_context(tables.writing(folder.path))
         page = None
         if options.report:

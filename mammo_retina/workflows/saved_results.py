@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from statistics import fmean
 from typing import Any, Literal
 
 from mammo_retina.datasets.exam_finding import same_id
@@ -12,7 +11,7 @@ from mammo_retina.datasets.score_tables import JoinedScores, join_scores
 from mammo_retina.digests import has_digest
 from mammo_retina.domain.annotation import AnnotatedImage
 from mammo_retina.domain.exam import group_into_exams
-from mammo_retina.domain.result import ExamResult, ImageResult, Status
+from mammo_retina.domain.result import ExamResult, ImageResult, Status, classes_in
 from mammo_retina.errors import SHOWN_REASONS, InputError
 from mammo_retina.evaluation.predictions import Predictions
 from mammo_retina.imaging.reading import read_identity
@@ -31,9 +30,10 @@ class SavedResults:
         table: What the user named.
         files: The tables that were read.
         threshold: That of the run, if it is known.
+        class_thresholds: Those of the run's classes, where they differ.
         cut_off: Marks below some threshold may be missing.
         lists_every_image: An image that it lacks was not analysed, rather than without marks.
-        mass_scores: By image, its breast's mass score where the marks cannot give it.
+        mass_scores: By image, its breast's `mark_score` where the marks cannot give it.
         join: How a table of scores was joined to the annotations.
     """
 
@@ -42,6 +42,7 @@ class SavedResults:
     files: list[Path] = field(default_factory=list)
     origin: Origin = field(default_factory=Origin)
     threshold: float | None = None
+    class_thresholds: Mapping[str, float] = field(default_factory=dict)
     cut_off: bool = False
     lists_every_image: bool = True
     mass_scores: Mapping[Path, float] = field(default_factory=dict)
@@ -53,7 +54,7 @@ class SavedResults:
         saved = cls(table, images, origin=origin)
         for exam in exams:
             images |= {image.path: image for image in exam.images}
-            saved.threshold = exam.threshold
+            saved.threshold, saved.class_thresholds = exam.threshold, exam.class_thresholds
         return saved
 
     @classmethod
@@ -103,16 +104,18 @@ class SavedResults:
         """`threshold` replaces the table's own, and `most` limits an image's marks."""
         if not self.join:
             self._check_coverage(images)
-        results = [self._result(image, most) for image in images]
+        classes = tuple(sorted(classes_in(self.images.values())))
+        results = [replace(self._result(image, most), classes=classes) for image in images]
         lowest = min((mark.score for result in results for mark in result.candidates), default=0.0)
+        by_class = self.class_thresholds if threshold is None else {}
         threshold = next(one for one in (threshold, self.threshold, lowest) if one is not None)
-        exams = [ExamResult(exam.images, threshold) for exam in group_into_exams(results)]
+        exams = [ExamResult(exam.images, threshold, class_thresholds=by_class) for exam in group_into_exams(results)]
         return Predictions(
             name,
             exams,
             self.origin.seen_among(images),
             cut_off=self.cut_off,
-            mass_scores=self.mass_scores or (_mass_scores(exams, lowest - 1) if lowest < 0 else {}),
+            mass_scores=self.mass_scores,
             model_missing=self.origin.missing,
             join=self.join.counts if self.join else None,
         )
@@ -158,12 +161,3 @@ class SavedResults:
             log.warning(
                 "%d image(s) of %s are not annotated, and are left out", foreign, self.table
             )
-
-
-def _mass_scores(exams: Sequence[ExamResult], without_marks: float) -> dict[Path, float]:
-    """For scores such as logits, where the usual 0 for a view without marks would rank high."""
-    scores: dict[Path, float] = {}
-    for views in (breast.analysed for exam in exams for breast in exam.breasts):
-        best = [view.candidates[0].score if view.candidates else without_marks for view in views]
-        scores |= {view.path: fmean(best) for view in views}
-    return scores

@@ -20,9 +20,8 @@ from mammo_retina.datasets.results import (
 )
 from mammo_retina.datasets.run_tables import (
     Marks,
-    lowest_score,
     read_listed_images,
-    require_top_of,
+    thresholds_of,
     with_cancer_scores,
 )
 from mammo_retina.datasets.score_tables import holds_scores
@@ -30,8 +29,9 @@ from mammo_retina.datasets.table import PathResolver, read_table
 from mammo_retina.digests import file_digest, has_digest
 from mammo_retina.domain.exam import group_into_exams
 from mammo_retina.domain.identity import ImageIdentity
-from mammo_retina.domain.result import ExamResult, ImageResult, Status
+from mammo_retina.domain.result import ExamResult, ImageResult, Status, classes_in
 from mammo_retina.errors import InputError
+from mammo_retina.evaluation.predictions import Predictions
 from mammo_retina.inference.store import STORES, ResultStore
 from mammo_retina.workflows.result_origin import origin_of, origin_of_lone_table
 from mammo_retina.workflows.run_record import RUN_RECORD, RunRecord, read_run_record
@@ -119,11 +119,14 @@ def _from_tables(
     is_cut = not record or record.command == "predict" or record.options.get("score_threshold")
     saved.cut_off = table.name == DETECTIONS and facts.get("cut_off", bool(is_cut))
     saved.threshold = facts.get("threshold") or None
+    saved.class_thresholds = facts.get("class_thresholds") or {}
     candidates = table.with_name(CANDIDATES)
     # That table is long. Unless every mark is needed, the mass scores stand in for it.
-    if saved.cut_off and candidates.is_file() and (needs_every_mark or not mass_scores):
-        saved.threshold = saved.threshold or lowest_score(marks)
-        require_top_of(marks, everything := read_detections(candidates), candidates)
+    if saved.cut_off and candidates.is_file() and (needs_every_mark or not any(mass_scores.values())):
+        lowest = thresholds_of(marks, everything := read_detections(candidates), candidates)
+        if saved.threshold is None and not saved.class_thresholds:
+            saved.threshold = min(lowest.values(), default=None)
+            saved.class_thresholds = lowest if len(lowest) > 1 else {}
         marks, saved.cut_off = everything, False
     elif mass_scores:
         log.info("the breasts' scores are taken from %s", table.with_name(BREASTS))
@@ -167,14 +170,20 @@ def _with_best_marks(image: ImageResult) -> ImageResult:
 
 def _without_marks(saved: SavedResults) -> SavedResults:
     """What a run's `breasts.csv` or `exams.csv` holds of its results."""
+    exams = [ExamResult(exam.images, 0) for exam in group_into_exams(saved.images.values())]
+    marked = Predictions(saved.table.name, exams)
     mass_scores = {
         image.path: score
-        for exam in group_into_exams(saved.images.values())
-        for breast in ExamResult(exam.images, 0).breasts
-        if (score := breast.mass_score) is not None
+        for exam in exams
+        for breast in exam.breasts
+        if (score := marked.mark_score(breast.images)) is not None
         for image in breast.images
     }
-    images = {p: replace(i, candidates=(), scores_only=True) for p, i in saved.images.items()}
+    classes = tuple(sorted(classes_in(saved.images.values())))
+    images = {
+        path: replace(image, candidates=(), scores_only=True, classes=classes)
+        for path, image in saved.images.items()
+    }
     return replace(saved, images=images, mass_scores=mass_scores)
 
 

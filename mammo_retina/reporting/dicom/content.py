@@ -12,6 +12,7 @@ from pydicom.sr.coding import Code
 from mammo_retina.domain.boxes import Box
 from mammo_retina.domain.detection import Detection
 from mammo_retina.domain.identity import ImageIdentity
+from mammo_retina.domain.detection import thresholds_in_words
 from mammo_retina.domain.result import BreastResult, ExamResult, ImageResult, Status
 from mammo_retina.errors import InputError
 from mammo_retina.inference.model import ModelDescription
@@ -81,7 +82,7 @@ class StudyContent:
     def summary(self) -> Code:
         """The CAD Processing and Findings Summary (PS3.16, CID 6047)."""
         analysed = self.exam.with_status(Status.ANALYSED)
-        marked = any(image.marks(self.exam.threshold) for image in analysed)
+        marked = any(self.exam.shown(image) for image in analysed)
         if not marked and any(image.scores_only for image in analysed):
             return concepts.SCORES_ONLY
         outcomes: dict[tuple[bool, bool], Code] = {
@@ -102,7 +103,9 @@ class StudyContent:
     @property
     def algorithm_parameters(self) -> str:
         model = short_text(f"{self.model.name} ({self.model.file_digest:.12})")
-        return f"{model}, scores from {self.exam.threshold:.3g}" if self.searched else model
+        own = {short_text(name): value for name, value in self.exam.class_thresholds.items()}
+        scores = thresholds_in_words(self.exam.threshold, own)
+        return f"{model}, scores from {scores}" if self.searched else model
 
     @property
     def searched(self) -> list[ImageResult]:
@@ -152,7 +155,7 @@ class StudyContent:
         label = view_label(image.identity)
         if not image.analysed:
             return f"{label}: {image.status}, not analysed: {self._without_paths(image)}"
-        count = len(image.marks(self.exam.threshold))
+        count = len(self.exam.shown(image))
         marks = "1 mark" if count == 1 else f"{count or 'no'} marks"
         if image.scores_only:
             marks = "for a score only; the model does not search for findings"

@@ -78,7 +78,7 @@ def write_dicom_results(
                 image.path: _source(
                     image,
                     files,
-                    with_voi=measurement_report and bool(image.marks(result.threshold)),
+                    with_voi=measurement_report and bool(result.shown(image)),
                 )
                 for image in result.images
             }
@@ -122,7 +122,7 @@ def _studies(
                         f"{image.path} differs from {views[instance].result.path} but has its "
                         "SOPInstanceUID, so a viewer could not tell whose marks are whose"
                     )
-                marks = numbered_marks(source, image.marks(result.threshold), numbers, model)
+                marks = numbered_marks(source, result.shown(image), numbers, model)
             views.setdefault(instance, ReportedView(_as_written(image, files), source, marks))
         images.append(_as_written(image, files))
     exam = replace(result, images=tuple(images))

@@ -7,9 +7,9 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from mammo_retina.domain.annotation import AnnotatedImage, Lesion, has_cancer
-from mammo_retina.domain.detection import Detection
+from mammo_retina.domain.detection import Detection, is_mass
 from mammo_retina.domain.exam import patient_name
-from mammo_retina.domain.result import BreastResult, ExamResult, ImageResult
+from mammo_retina.domain.result import BreastResult, ExamResult, ImageResult, classes_in
 from mammo_retina.evaluation.froc import FPPI_POINTS, FrocCurve
 from mammo_retina.evaluation.matching import HitRule, match
 from mammo_retina.reporting.review.hanging import hang
@@ -81,10 +81,10 @@ def describe_exam(
     rivals = {image.path: image.candidates for image in rival.images} if rival else {}
     images = []
     for image in result.images:
-        described = _image(image, truth.get(image.path), scoring)
+        described = _image(image, result, truth.get(image.path), scoring)
         if rival:
             candidates = rivals.get(image.path, ())
-            described["rivalMarks"] = _marks(candidates, truth.get(image.path), scoring.rule)
+            described["rivalMarks"] = _marks(candidates, rival, truth.get(image.path), scoring.rule)
         images.append(described)
     return {
         "patient": known.patient_id,
@@ -93,6 +93,8 @@ def describe_exam(
         "study": known.study_id or known.accession,
         "date": known.study_date,
         "images": images,
+        "massClasses": sorted(filter(is_mass, classes_in(result.images))),
+        "classOffsets": {n: own - result.threshold for n, own in result.class_thresholds.items()},
         "examScore": next((i.exam_score for i in result.images if i.exam_score is not None), None),
         "stray": result.stray and _as_cell(result.stray.name),
         "pairs": hang(result.images),
@@ -113,13 +115,12 @@ def _breast(breast: BreastResult, exam: ExamResult, truth: Mapping[Path, Annotat
         "side": breast.side,
         "images": [exam.images.index(image) for image in breast.images],
         "complete": breast.complete,
-        "massScore": breast.mass_score,
         "cancerScore": breast.cancer_score,
         "cancer": has_cancer(truth[i.path].cancer for i in breast.images if i.path in truth),
     }
 
 
-def _image(image: ImageResult, truth: AnnotatedImage | None, scoring: PageScoring) -> Json:
+def _image(image: ImageResult, exam: ExamResult, truth: AnnotatedImage | None, scoring: PageScoring) -> Json:
     known, patient = image.identity, patient_name(image)
     described = {
         "name": image.path.name,
@@ -131,7 +132,7 @@ def _image(image: ImageResult, truth: AnnotatedImage | None, scoring: PageScorin
         "view": known.view,
         "modifiers": known.modifiers,
         "status": image.status,
-        "marks": _marks(image.candidates, truth, scoring.rule),
+        "marks": _marks(image.candidates, exam, truth, scoring.rule),
         **({"scoresOnly": True} if image.scores_only else {}),
     }
     if not truth:
@@ -164,24 +165,26 @@ def _lesion(lesion: Lesion) -> Json:
     }
 
 
-def _marks(marks: Sequence[Detection], truth: AnnotatedImage | None, rule: HitRule) -> list[Json]:
+def _marks(marks: Sequence[Detection], exam: ExamResult, truth: AnnotatedImage | None, rule: HitRule) -> list[Json]:
     """Best first. `hits` is the index of a lesion, and an `ignored` mark is not false either."""
     if truth:
         matched = match(truth, marks, rule)
-        described = [_mark(m, hits=i) for m, i in zip(matched.marks, matched.claims, strict=True)]
-        described += [_mark(mark, ignored=True) for mark in matched.ignored_marks]
+        claims = zip(matched.marks, matched.claims, strict=True)
+        described = [_mark(m, exam, hits=i) for m, i in claims]
+        described += [_mark(mark, exam, ignored=True) for mark in matched.ignored_marks]
     else:
-        described = list(map(_mark, marks))
+        described = [_mark(mark, exam) for mark in marks]
     return sorted(described, key=lambda mark: -mark["score"])
 
 
-def _mark(mark: Detection, hits: int | None = None, ignored: bool | None = None) -> Json:
+def _mark(mark: Detection, exam: ExamResult, hits: int | None = None, ignored: bool | None = None) -> Json:
     optional = {
         "birads": mark.birads,
         "density": mark.density,
         "malignancy": mark.malignancy,
         "link": mark.match_id,
         "outline": mark.outline and asdict(mark.outline),
+        "level": exam.level(mark) if exam.class_thresholds else None,
         "hits": hits,
         "ignored": ignored,
     }

@@ -20,47 +20,6 @@ VIOLET = (190, 120, 255)
 
 
 @dataclass(frozen=True)
-class Coverage:
-    """How well the anchors fit one lesion, at the working size."""
-
-    image: AnnotatedImage
-    lesion: Lesion
-    width: float
-    height: float
-    best_iou: float
-    positive_anchors: int
-    share_in_crop: float
-
-    @property
-    def is_outside_breast(self) -> bool:
-        return self.share_in_crop < 0.5
-
-    @property
-    def fits(self) -> bool:
-        return bool(self.positive_anchors) and not self.is_outside_breast
-
-
-def anchor_coverage(tiles: TileGenerator, image_index: int) -> list[Coverage]:
-    image, prepared = tiles.images[image_index], tiles.load_prepared(image_index)
-    boxes = prepared.transform.apply(image.boxes)
-    overlaps = iou(boxes, tiles.generate_anchors(prepared.pixels.shape))
-    columns = np.column_stack(
-        [
-            sizes(boxes),
-            overlaps.max(axis=1),
-            (overlaps >= tiles.plan.recipe.positive_iou).sum(axis=1),
-            areas(clip(boxes, *prepared.pixels.shape[::-1])) / areas(boxes),
-        ]
-    )
-    return [
-        Coverage(image, lesion, width, height, best, int(positives), share)
-        for lesion, (width, height, best, positives, share) in zip(
-            image.lesions, columns.tolist(), strict=True
-        )
-    ]
-
-
-@dataclass(frozen=True)
 class TileSheet:
     """The prepared image under its grid of tiles, beside training tiles drawn from it.
 

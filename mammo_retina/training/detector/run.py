@@ -18,6 +18,7 @@ from mammo_retina.model_files.settings import DetectorSettings
 from mammo_retina.networks.resnet import ResNetBackbone, backbone_layers, load_timm_weights
 from mammo_retina.networks.retinanet import build_retinanet, transfer_weights
 from mammo_retina.networks.snapshot import load_network, set_precision
+from mammo_retina.training.detector.coverage import misfit_warnings, sampled_coverage
 from mammo_retina.training.detector.generator import TileGenerator
 from mammo_retina.training.detector.recipe import Plan
 from mammo_retina.training.detector.task import DetectorTask
@@ -53,6 +54,8 @@ class DetectorTraining:
             network, provenance = self._network(run)
         provenance |= run.describe(self.plan.recipe, self.training, self.validation)
         fill_cache(tiles.cache, [*self.training, *self.validation])
+        for warning in misfit_warnings(sampled_coverage(tiles), self.plan):
+            log.warning("%s", warning)
         callback = FrocCallback(
             network,
             self.plan.settings,

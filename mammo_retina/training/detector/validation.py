@@ -7,7 +7,7 @@ import keras
 import numpy as np
 
 from mammo_retina.domain.annotation import AnnotatedImage
-from mammo_retina.evaluation.calibration import default_threshold, fit_calibration
+from mammo_retina.evaluation.calibration import class_thresholds, fit_calibration
 from mammo_retina.evaluation.froc import FPPI_POINTS, froc_curve
 from mammo_retina.evaluation.groups import froc_curves_by
 from mammo_retina.evaluation.matching import HitRule, MatchedImage, match
@@ -71,7 +71,8 @@ class FrocCallback:
             },
             "val_mAP": mean_average_precision(precisions, weighted=self._weighted_average),
         }
-        settings = replace(pipeline.settings, threshold=default_threshold(matched))
+        thresholds = class_thresholds(matched, pipeline.settings.classes)
+        settings = pipeline.settings.with_thresholds(thresholds)
         return Validated(settings, metrics, estimate_errors(matched))
 
 

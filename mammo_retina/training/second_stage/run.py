@@ -11,7 +11,7 @@ import numpy as np
 from mammo_retina.domain.annotation import AnnotatedImage
 from mammo_retina.domain.detection import Detection
 from mammo_retina.domain.exam import group_into_exams
-from mammo_retina.evaluation.calibration import default_threshold
+from mammo_retina.evaluation.calibration import class_thresholds
 from mammo_retina.evaluation.matching import HitRule, match
 from mammo_retina.imaging.cache import PreparedCache
 from mammo_retina.inference.engine import Engine, OnnxEngine
@@ -92,7 +92,7 @@ class SecondStageTraining:
         if unseen:
             marks = _judged(replace(detector, settings=settings), unseen)
             matched = [match(s.image, found, HitRule()) for s, found in marks]
-            settings = replace(settings, threshold=default_threshold(matched))
+            settings = settings.with_thresholds(class_thresholds(matched, settings.classes))
             provenance[ESTIMATES] = estimate_errors(matched)
         members = {MANIFEST: describe(settings, provenance).encode(), ENCODER: encoder.packed}
         write_members(snapshot, members)

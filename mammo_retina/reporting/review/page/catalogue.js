@@ -4,12 +4,17 @@
 const IMAGES = REPORT.exams.flatMap((exam) => exam.images);
 const HAS_TRUTH = IMAGES.some((image) => image.truth && !image.labelOnly);
 const HAS_MARKS = IMAGES.some(isSearched) || !IMAGES.some((image) => image.scoresOnly);
-// A model that gives no cancer score is ranked by its mass score.
-const RANKED_BY = REPORT.exams.some(
-  (exam) => exam.examScore !== null || exam.breasts.some((b) => b.cancerScore !== null),
-)
-  ? "cancerScore"
-  : "massScore";
+const MARKS = IMAGES.flatMap((image) => image.marks);
+const MASS_CLASSES = new Set(REPORT.exams.flatMap((exam) => exam.massClasses));
+// Without a cancer score, a model's masses rank the breasts or, if it has no such class, its marks.
+const RANKED_BY = (() => {
+  const hasCancerScore = ({ examScore, breasts }) =>
+    examScore !== null || breasts.some((breast) => breast.cancerScore !== null);
+  if (REPORT.exams.some(hasCancerScore)) return "cancerScore";
+  return MASS_CLASSES.size || !MARKS.length ? "massScore" : "markScore";
+})();
+// The score of a view without marks. Among scores such as logits, 0 would rank high.
+const UNMARKED = MARKS.reduce((low, { score }) => (score < 0 ? Math.min(low, score - 1) : low), 0);
 
 const EXAMS = (() => {
   const [copies, namesakes] = ["digest", "name"].map((fact) =>
@@ -19,6 +24,8 @@ const EXAMS = (() => {
     image.index = index;
     image.isScored = Boolean(image.truth) && !image.labelOnly && !image.scoresOnly;
     for (const list of ["truth", "ignored", "rivalMarks", "earlier"]) image[list] ??= [];
+    // A threshold is compared with a mark's level: its score, less its class's offset.
+    for (const mark of [...image.marks, ...image.rivalMarks]) mark.level ??= mark.score;
     // What work is filed under. Copies of one image have rows of their own, so each has a key.
     const copy = image.digest ? copies.get(image.digest).indexOf(image) : 0;
     image.key = copy ? `${image.digest}-${copy}` : image.digest;
@@ -28,6 +35,8 @@ const EXAMS = (() => {
     const imagesAt = (indices) => indices.map((index) => described.images[index]);
     const pairs = described.pairs.map(imagesAt);
     const breasts = described.breasts.map((b) => ({ ...b, images: imagesAt(b.images) }));
+    if (RANKED_BY !== "cancerScore")
+      for (const breast of breasts) breast[RANKED_BY] = markScore(breast.images);
     const score =
       described.examScore ?? Math.max(...breasts.map((breast) => breast[RANKED_BY] ?? -Infinity));
     const exam = { ...described, pairs, breasts, score, images: pairs.flat() };
@@ -58,8 +67,15 @@ function isSearched(image) {
   return image.status === "analysed" && !image.scoresOnly;
 }
 
-function topScore(image) {
-  return image.marks[0]?.score ?? -Infinity;
+/** The mean over a breast's views of the best mark that counts for its rank. */
+function markScore(images) {
+  const counts = ({ className }) => RANKED_BY === "markScore" || MASS_CLASSES.has(className);
+  const best = images.filter(isSearched).map(({ marks }) => marks.find(counts)?.score ?? UNMARKED);
+  return best.length ? best.reduce((a, b) => a + b) / best.length : null;
+}
+
+function topLevel(image) {
+  return image.marks.reduce((top, mark) => Math.max(top, mark.level), -Infinity);
 }
 
 function isBefore(exam, other) {
@@ -68,7 +84,7 @@ function isBefore(exam, other) {
 
 /** Whether one of the marks hits the image's true box of that index. */
 function finds(marks, lesion, threshold) {
-  return marks.some((mark) => mark.hits === lesion && mark.score >= threshold);
+  return marks.some((mark) => mark.hits === lesion && mark.level >= threshold);
 }
 
 /** Marks are in score order and claim masses in that order, so a hit holds at any threshold. */
@@ -77,7 +93,7 @@ function countMarks(images, threshold, list = "marks") {
   for (const image of images) {
     if (!image.scoresOnly) counts.masses += image.truth.length;
     for (const mark of image[list]) {
-      if (mark.score < threshold) break;
+      if (mark.level < threshold) continue;
       counts.marks += 1;
       if (mark.hits !== undefined) counts.hits += 1;
       else if (image.isScored && !mark.ignored) counts.falseMarks += 1;
@@ -89,7 +105,7 @@ function countMarks(images, threshold, list = "marks") {
 /** One model's scores, on whatever scale they are. */
 class Scores {
   constructor(list, threshold) {
-    this.values = IMAGES.flatMap((image) => image[list].map((mark) => mark.score));
+    this.values = IMAGES.flatMap((image) => image[list].map((mark) => mark.level));
     const lowest = this.values.reduce((a, b) => Math.min(a, b), this.values[0] ?? 0);
     const highest = this.values.reduce((a, b) => Math.max(a, b), lowest);
     [this.low, this.high] = lowest >= 0 && highest <= 1 ? [0, 1] : [lowest, highest];

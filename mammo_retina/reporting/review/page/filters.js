@@ -8,7 +8,7 @@ const Filters = {
     marked: {
       text: "With marks",
       offered: HAS_MARKS,
-      passes: (image) => topScore(image) >= State.threshold,
+      passes: (image) => topLevel(image) >= State.threshold,
     },
     missed: {
       text: "With misses",

@@ -103,7 +103,7 @@ class Pane {
   references() {
     const regions = State.showTruth ? this.image.ignored : [];
     const marks = this.image.rivalMarks.filter(
-      ({ score }) => State.showMarks && score >= State.rivalThreshold,
+      ({ level }) => State.showMarks && level >= State.rivalThreshold,
     );
     return [
       ...regions.map(({ box }) => this.frame("ignored-region", box, "Ignored", "below")),

@@ -160,7 +160,7 @@ const Reading = {
     if (!twin) return Notices.say("This box is linked to none in another view.");
     const [image, item] = twin;
     if (!State.items(image).includes(item)) {
-      State.threshold = SCORES.plainest(item.score);
+      State.threshold = SCORES.plainest(item.level);
       Notices.say(`The threshold is now ${State.threshold}, to show the weaker mark.`);
     }
     State.open(image, item);

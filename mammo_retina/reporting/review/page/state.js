@@ -45,7 +45,7 @@ const State = {
   /** What is up for review. An accepted mark stays whatever the threshold, since it is exported. */
   items(image, threshold = this.threshold) {
     return Work.items(image).filter(
-      (item) => item.kind !== "mark" || item.score >= threshold || item.verdict === "accepted",
+      (item) => item.kind !== "mark" || item.level >= threshold || item.verdict === "accepted",
     );
   },
 

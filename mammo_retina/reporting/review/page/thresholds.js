@@ -42,6 +42,11 @@ const Thresholds = {
   render() {
     byId("threshold").value = State.threshold;
     this.show("threshold-value", State.threshold);
+    const offsets = Object.entries(REPORT.exams[0]?.classOffsets ?? {});
+    byId("class-thresholds").hidden = !offsets.length;
+    byId("class-thresholds").textContent = offsets
+      .map(([name, offset]) => `${name} from ${SCORES.format(State.threshold + offset)}`)
+      .join(", ");
     const listed = [...Filters.passing].filter((image) => !HAS_TRUTH || image.isScored);
     // As in the curves, what the model has seen counts only if there is nothing else.
     const unseen = listed.filter((image) => !image.seen);

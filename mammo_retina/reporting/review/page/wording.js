@@ -4,7 +4,7 @@
 const Wording = {
   DENSITIES: ["A", "B", "C", "D"],
   STATUS: { open: "Not reviewed", started: "Unfinished", normal: "Normal", findings: "Finished" },
-  SCORE_NAMES: { cancerScore: "cancer score", massScore: "mass score" },
+  SCORE_NAMES: { cancerScore: "cancer score", massScore: "mass score", markScore: "mark score" },
 
   count(number, one, many = `${one}s`) {
     return `${number.toLocaleString("en")} ${number === 1 ? one : many}`;

@@ -52,7 +52,7 @@ const Worklist = {
       entry.image ??
       entry.exam.images
         .filter((view) => Filters.passing.has(view))
-        .reduce((best, view) => (topScore(view) > topScore(best) ? view : best));
+        .reduce((best, view) => (topLevel(view) > topLevel(best) ? view : best));
     if (picks || entry.image) Object.assign(State, { showMarks: true, showTruth: true });
     const isSought = (item) =>
       entry.image ? item.id === `truth-${entry.index}` : picks?.(image, item);
@@ -106,7 +106,7 @@ const Worklist = {
 
   row(entry, place) {
     const { exam, image, finder } = entry;
-    const isMarked = exam.images.some((view) => topScore(view) >= State.threshold);
+    const isMarked = exam.images.some((view) => topLevel(view) >= State.threshold);
     const summary = image
       ? Wording.list(Wording.view(image), `only ${finder}`)
       : this.summary(exam);

@@ -168,10 +168,11 @@ def _what_it_lacks(card: Scorecard) -> Iterator[str]:
         yield f"{name} gives scores but no marks, so it has no FROC or other figure for lesions."
     if not predictions.scores_breasts:
         yield f"{name} scores whole exams, so it is in no figure for breasts."
-    if card.breast and predictions.ranked_by == "mass_score":
+    if card.breast and predictions.ranked_by != "cancer_score":
         is_cut = predictions.cut_off and not predictions.mass_scores
         cut = " If its table was cut at a threshold, that changes the AUC too." if is_cut else ""
-        yield f"There is no cancer score from {name}, so breasts are ranked by mass score.{cut}"
+        by = "mass score" if predictions.marks_masses else "its best marks, as no class is a mass"
+        yield f"There is no cancer score from {name}, so breasts are ranked by {by}.{cut}"
     if card.froc and (overall := card.froc[ALL]).lower_bounds:
         yield (
             f"The curve of {name} ends at {overall.last_fppi:.2f} false positives per image. "

@@ -77,12 +77,16 @@ def _seen_rule(assessment: Assessment) -> str:
 def _cancer_rules(cards: Sequence[Scorecard]) -> dict[str, str]:
     by_mass = (
         "its mass score, for want of a cancer score: the mean over its analysed views of the best "
-        "mark's score, whatever the threshold. A view without marks counts lowest"
+        "mass's score, whatever the threshold. A view without one counts lowest"
     )
     score = "its cancer score"
     if names := [card.name for card in cards if card.predictions.ranked_by == "mass_score"]:
         mixed = f"{score} or, for {' and '.join(names)}, by {by_mass}"
         score = by_mass if len(names) == len(cards) else mixed
+    if names := [card.name for card in cards if card.predictions.ranked_by == "mark_score"]:
+        by_marks = "its mark score, which is the mass score over marks of any class"
+        mixed = f"{score}. For {' and '.join(names)}, without a mass class, it is {by_marks}"
+        score = f"{by_marks}, for want of a mass class" if len(names) == len(cards) else mixed
     return {
         "breasts": (
             f"A breast is ranked by {score}. It has cancer if any of its rows says so. One without "
@@ -178,7 +182,10 @@ def _scores(card: Scorecard) -> Metrics:
         scores["froc"] = {**by_column, "all": _froc(card.froc[ALL])}
         scores["either_view"] = _with_groups(card.either_view, _froc)
         point = _with_groups(card.operating_point, _plain)
-        scores["operating_point"] = {"threshold": card.threshold, **point}
+        for name, of_class in point["by"].get(CLASS, {}).items():
+            of_class["threshold"] = card.class_thresholds.get(name, card.threshold)
+        thresholds = {"threshold": card.threshold, "class_thresholds": card.class_thresholds}
+        scores["operating_point"] = thresholds | point
         classes = {
             name: {"average_precision": entry.average_precision, "lesions": entry.lesions}
             for name, entry in card.class_precisions.items()

@@ -73,17 +73,14 @@ class Predictions:
     def score_of(self, breast: Breast[AnnotatedImage]) -> float | None:
         """The score that ranks a breast, or None if it has none."""
         views = [view for image in breast.images if (view := self.images[image.path]).analysed]
-        if self._has_cancer_scores:
-            given = [view.cancer_score for view in views if view.cancer_score is not None]
-        elif self.mass_scores:
-            given = [self.mass_scores[view.path] for view in views if view.path in self.mass_scores]
-        else:
+        if not self._has_cancer_scores:
             return self.mark_score(views)
-        # They differ only if the run that wrote them took these views for separate breasts.
-        return fmean(given) if len(set(given)) > 1 else next(iter(given), None)
+        return _shared([view.cancer_score for view in views if view.cancer_score is not None])
 
     def mark_score(self, views: Sequence[ImageResult]) -> float | None:
         """A breast's score from its marks: from the masses alone, if the model marks masses."""
+        if given := self.mass_scores:
+            return _shared([given[view.path] for view in views if view.path in given])
         breast = BreastResult("", tuple(views), complete=False)
         return breast.mark_score(masses_only=self.marks_masses, unmarked=self._unmarked)
 
@@ -96,3 +93,8 @@ class Predictions:
     @cached_property
     def _has_cancer_scores(self) -> bool:
         return any(image.cancer_score is not None for image in self.images.values())
+
+
+def _shared(scores: Sequence[float]) -> float | None:
+    """The views' scores differ only if the run that wrote them took them for separate breasts."""
+    return fmean(scores) if len(set(scores)) > 1 else next(iter(scores), None)

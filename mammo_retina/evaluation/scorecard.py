@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mammo_retina.domain.boxes import Floats, Indices
-from mammo_retina.domain.result import Status
+from mammo_retina.domain.result import ExamResult, Status
 from mammo_retina.evaluation.bootstrap import RESAMPLES, Bootstrap, Estimate, Items
 from mammo_retina.evaluation.case_scores import CaseScores
 from mammo_retina.evaluation.cohort import Cohort
@@ -213,8 +213,13 @@ class Scorecard:
     @cached_property
     def threshold(self) -> float:
         """NaN if the images have different ones, as those of several folds do."""
-        distinct = np.unique(self._thresholds)
-        return float(distinct[0]) if len(distinct) == 1 else math.nan
+        return _if_same({exam.threshold for exam in self._exams})
+
+    @cached_property
+    def class_thresholds(self) -> dict[str, float]:
+        """Empty unless the classes have their own. NaN as for `threshold`."""
+        names = sorted({name for exam in self._exams for name in exam.class_thresholds})
+        return {name: _if_same({e.threshold_of(name) for e in self._exams}) for name in names}
 
     def _by_group(self, measure: Callable[[Group, int], M]) -> dict[GroupName, M]:
         everything = self._everything
@@ -257,11 +262,11 @@ class Scorecard:
         )
 
     def _operating_point(self, group: Group, resamples: int) -> Measures:
-        """What a user sees who keeps the marks from the threshold on."""
-        cohort, shown = self.cohort, self._false_marks_shown(group.mark_class)
+        """What a user sees who keeps the marks from their class's threshold on."""
+        cohort, shown = self.cohort, self._false_marks_shown[group.mark_class]
         bootstrap, images = self._searched(group, resamples)
         patients, lesions = cohort.patient_of_image, self._lesions[group.lesions]
-        found = lesions.values >= self._thresholds[cohort.image_of_lesion[group.lesions]]
+        found = self._is_found[group.lesions]
         normals = images[cohort.is_normal[images]]
         exams = np.unique(cohort.exam_of_image[images])
         exams = exams[self._is_normal_exam[exams]]
@@ -313,8 +318,20 @@ class Scorecard:
         return measures
 
     @cached_property
-    def _thresholds(self) -> Floats:
-        return np.array([self.predictions.thresholds[image.path] for image in self.cohort.images])
+    def _exams(self) -> list[ExamResult]:
+        return [self.predictions.exam_of[image.path] for image in self.cohort.images]
+
+    @cached_property
+    def _shown(self) -> list[MatchedImage]:
+        """Matched anew, since a hidden mark of one class must not take the lesion of another's."""
+        return [
+            match(m.image, list(filter(exam.shows, m.marks)), self.rules.hit)
+            for m, exam in zip(self.matched, self._exams, strict=True)
+        ]
+
+    @cached_property
+    def _is_found(self) -> NDArray[np.bool_]:
+        return np.array([score > MISSED for m in self._shown for score in m.lesion_scores], bool)
 
     @cached_property
     def _lesions(self) -> Scores:
@@ -347,12 +364,17 @@ class Scorecard:
         """Whether each false mark is of the class. None stands for any class."""
         return np.asarray(name is None or self._class_of_false_mark == name)
 
-    def _false_marks_shown(self, mark_class: str | None) -> Indices:
-        """How many false marks reach the threshold in each image."""
-        images = self._image_of_false_mark
-        shown = self._false_marks.values >= self._thresholds[images]
-        shown &= self._is_of_class(mark_class)
-        return np.bincount(images[shown], minlength=len(self.results))
+    @cached_property
+    def _false_marks_shown(self) -> Mapping[str | None, Indices]:
+        """By class, and under None for all, how many false marks are shown in each image."""
+        counts: dict[str | None, Indices] = defaultdict(
+            lambda: np.zeros(len(self.results), np.intp)
+        )
+        for image, matched in enumerate(self._shown):
+            for mark in matched.false_marks:
+                counts[None][image] += 1
+                counts[mark.class_name][image] += 1
+        return counts
 
     @cached_property
     def _is_normal_exam(self) -> NDArray[np.bool_]:
@@ -381,6 +403,10 @@ def _roc(
         estimates[len(ROC_METRICS) :],
         bins,
     )
+
+
+def _if_same(values: set[float]) -> float:
+    return float(*values) if len(values) == 1 else math.nan
 
 
 def _among(members: Indices, length: int) -> NDArray[np.bool_]:

@@ -4,7 +4,7 @@ Reading, suitability, failures, resuming and output belong to the predictor, and
 every model.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
@@ -42,7 +42,7 @@ class ModelDescription:
     estimates: frozenset[str] = frozenset()
     class_thresholds: Mapping[str, float] = field(default_factory=dict, hash=False)
 
-    def exam_result(self, images: Sequence[ImageResult]) -> ExamResult:
+    def exam_result(self, images: Iterable[ImageResult]) -> ExamResult:
         """An exam's result, with this model's classes and thresholds."""
         stated = tuple(replace(i, classes=self.classes) if i.searched else i for i in images)
         return ExamResult(stated, self.threshold, class_thresholds=self.class_thresholds)

@@ -38,7 +38,7 @@ class _Answer:
 
 
 class UserModel:
-    """The code may also state the `classes` that it marks, and their `threshold`, or one for each."""
+    """The code may also state the `classes` that it marks, and a `threshold` for all or each."""
 
     needs = Needs(pixels=True)
 

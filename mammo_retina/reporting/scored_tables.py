@@ -87,7 +87,9 @@ class ScoredTables:
         headings = self._user_headings(table)
         scores = self._score_cells(table) if table in (BREASTS, EXAMS) else {}
         for exam in self._predictions.exams:
-            rows = self._layout.rows(table, replace(exam, threshold=self._lowest_score))
+            rows = self._layout.rows(
+                table, replace(exam, threshold=self._lowest_score, class_thresholds={})
+            )
             if table == ERRORS:
                 yield from rows
             elif table == DETECTIONS:
@@ -97,10 +99,9 @@ class ScoredTables:
             else:
                 for row, images in zip(rows, _cases(table, exam), strict=True):
                     row |= scores.get(images[0].path, {}) | self._truth_cells(images, headings)
-                    if table == BREASTS and (given := self._predictions.mass_scores):
-                        row["mass_score"] = next(
-                            (given[i.path] for i in images if i.path in given), None
-                        )
+                    if table == BREASTS:
+                        of_marks = self._predictions.mark_score(images)
+                        row["mass_score"] = of_marks if self._predictions.marks_masses else None
                     yield row
 
     @cached_property

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from mammo_retina.datasets.table import Cell
+from mammo_retina.domain.detection import thresholds_in_words
 from mammo_retina.evaluation.assessment import Assessment
 from mammo_retina.evaluation.bootstrap import UNDEFINED, Estimate
 from mammo_retina.evaluation.groups import CLASS, MAX_RESAMPLED_GROUPS, UNKNOWN
@@ -100,7 +101,9 @@ def interval_text(estimate: Estimate) -> str:
 
 
 def threshold_text(card: Scorecard) -> str:
-    return "each fold's own threshold" if math.isnan(card.threshold) else f"{card.threshold:.3g}"
+    if any(map(math.isnan, (card.threshold, *card.class_thresholds.values()))):
+        return "each fold's own threshold"
+    return thresholds_in_words(card.threshold, card.class_thresholds)
 
 
 def as_text(assessment: Assessment) -> str:

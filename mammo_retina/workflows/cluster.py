@@ -12,10 +12,9 @@ from dask.system import CPU_COUNT
 from distributed import Client, KilledWorker, LocalCluster, wait
 
 from mammo_retina.domain.exam import Exam, Identified
-from mammo_retina.domain.result import ExamResult, ImageResult, Status
+from mammo_retina.domain.result import ImageResult, Status
 from mammo_retina.errors import InputError
 from mammo_retina.inference.loading import Needs
-from mammo_retina.inference.model import ModelDescription
 from mammo_retina.inference.model import ModelDescription
 from mammo_retina.inference.predictor import Analysis, rebuilt
 from mammo_retina.inference.spec import PredictorSpec

@@ -5,7 +5,7 @@ import logging
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from mammo_retina.datasets.results import DETECTIONS, ERRORS, RESULT_TABLES
 from mammo_retina.datasets.table import write_table
 from mammo_retina.domain.annotation import AnnotatedImage
 from mammo_retina.domain.exam import Exam, group_into_exams
-from mammo_retina.domain.result import ExamResult, Status
+from mammo_retina.domain.result import Status
 from mammo_retina.errors import SHOWN_REASONS, InputError, raise_row_errors
 from mammo_retina.evaluation.assessment import Assessment
 from mammo_retina.evaluation.groups import check_columns
@@ -188,6 +188,7 @@ class _Study:
         card = assessment.card
         facts = {
             "threshold": card.threshold,
+            "class_thresholds": card.class_thresholds,
             "cut_off": card.predictions.cut_off or card.rules.drops_marks,
             "model_digest": _model_digest(self._headline),
             "model_missing": card.predictions.model_missing,
@@ -309,7 +310,7 @@ def _read_tables(
 
 def _draw_saved(images: Sequence[AnnotatedImage], saved: Predictions, draw: OverlayWriter) -> None:
     for image in with_progress(images, "drawing"):
-        result = ExamResult((saved.images[image.path],), saved.thresholds[image.path])
+        result = replace(saved.exam_of[image.path], images=(saved.images[image.path],))
         try:
             draw(Analysis(Exam((image,)), result))
         except (InputError, FileNotFoundError) as error:

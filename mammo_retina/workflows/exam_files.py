@@ -85,7 +85,7 @@ class ExamFiles:
 
     def _write_masks(self, result: ExamResult) -> Iterator[Path]:
         for image in result.images:
-            for number, mark in enumerate(image.candidates, start=1):
+            for number, mark in enumerate(result.shown(image), start=1):
                 if self.masks and mark.outline and image.size:
                     file = self.masks.numbered(image.path, number)
                     save_mask(file, outline_mask(mark.outline, image.size))

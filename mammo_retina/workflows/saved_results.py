@@ -109,7 +109,10 @@ class SavedResults:
         lowest = min((mark.score for result in results for mark in result.candidates), default=0.0)
         by_class = self.class_thresholds if threshold is None else {}
         threshold = next(one for one in (threshold, self.threshold, lowest) if one is not None)
-        exams = [ExamResult(exam.images, threshold, class_thresholds=by_class) for exam in group_into_exams(results)]
+        exams = [
+            ExamResult(exam.images, threshold, class_thresholds=by_class)
+            for exam in group_into_exams(results)
+        ]
         return Predictions(
             name,
             exams,

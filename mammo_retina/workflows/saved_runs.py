@@ -119,10 +119,15 @@ def _from_tables(
     is_cut = not record or record.command == "predict" or record.options.get("score_threshold")
     saved.cut_off = table.name == DETECTIONS and facts.get("cut_off", bool(is_cut))
     saved.threshold = facts.get("threshold") or None
-    saved.class_thresholds = facts.get("class_thresholds") or {}
+    by_class = facts.get("class_thresholds") or {}
+    saved.class_thresholds = {name: own for name, own in by_class.items() if own is not None}
     candidates = table.with_name(CANDIDATES)
     # That table is long. Unless every mark is needed, the mass scores stand in for it.
-    if saved.cut_off and candidates.is_file() and (needs_every_mark or not any(mass_scores.values())):
+    if (
+        saved.cut_off
+        and candidates.is_file()
+        and (needs_every_mark or not any(mass_scores.values()))
+    ):
         lowest = thresholds_of(marks, everything := read_detections(candidates), candidates)
         if saved.threshold is None and not saved.class_thresholds:
             saved.threshold = min(lowest.values(), default=None)

@@ -205,12 +205,12 @@ def write_review_page(
     other = next((one for one in assessment.others[:1] if one.predictions.has_marks), None)
     curves = {
         group_label(group): measures.curve
-        for group, measures in card.froc.items()
+        for group, measures in _by_level(card).froc.items()
         if group == ALL or (group[0] == "density" and group[1] != UNKNOWN)
     }
     rival = None
     if other:
-        curve = other.froc.get(ALL, other.froc_of_nothing).curve
+        curve = _by_level(other).froc.get(ALL, other.froc_of_nothing).curve
         rival = Rival(other.predictions.name, curve, thresholds[1])
     seen = {image.path for image in assessment.seen.cohort.images} if assessment.seen else set()
     scoring = PageScoring(card.rules.hit, curves, thresholds[0], assessment.title, seen, rival)
@@ -224,4 +224,20 @@ def write_review_page(
 def _as_scored(exam: Exam[AnnotatedImage], card: Scorecard) -> ExamResult:
     results = (card.predictions.images[image.path] for image in exam.images)
     kept = (replace(one, candidates=tuple(one.marks(card.rules.lowest_score))) for one in results)
-    return ExamResult(tuple(kept), card.predictions.thresholds[exam.images[0].path])
+    return replace(card.predictions.exam_of[exam.images[0].path], images=tuple(kept), stray=None)
+
+
+def _by_level(card: Scorecard) -> Scorecard:
+    """The card whose curves the page's one control follows, as it moves all classes together."""
+    if not card.class_thresholds:
+        return card
+
+    def levelled(exam: ExamResult) -> ExamResult:
+        images = (
+            replace(i, candidates=tuple(replace(m, score=exam.level(m)) for m in i.candidates))
+            for i in exam.images
+        )
+        return ExamResult(tuple(images), exam.threshold)
+
+    predictions = replace(card.predictions, exams=list(map(levelled, card.predictions.exams)))
+    return Scorecard(card.cohort, predictions, card.rules, card.grouping, card.scores)

@@ -99,7 +99,9 @@ def plan_for(
         plan = replace(plan, recipe=replace(plan.recipe, fits_second_stage=False))
     known = np.isfinite([row for image in images for row in attributes_of(image)]).T
     attributes = tuple(name for name, seen in zip(ATTRIBUTES, known, strict=True) if seen.any())
-    plan = replace(plan, settings=replace(plan.settings.with_classes(classes), attributes=attributes))
+    plan = replace(
+        plan, settings=replace(plan.settings.with_classes(classes), attributes=attributes)
+    )
     return _with_options(plan, options)
 
 

@@ -35,10 +35,9 @@ def test_without_rescoring_the_lone_box_wins():
     assert merge(THREE, Merging(rescore=False)).scores == pytest.approx([0.95, 0.9])
 
 
-def test_classes_neither_support_nor_suppress_each_other():
+def test_classes_suppress_but_do_not_support_each_other():
     mixed = replace(THREE, labels=np.array([0, 1, 0]))
-    assert merge(mixed, Merging()).scores == pytest.approx([0.95, 0.9, 0.6])
-    assert merge(mixed, Merging(nms_per_class=False)).scores == pytest.approx([0.95, 0.9])
+    assert merge(mixed, Merging()).scores == pytest.approx([0.95, 0.9])
 
 
 def box_round_what_is_bright(batch):

@@ -10,9 +10,8 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
 from mammo_retina.domain.boxes import Box
-from mammo_retina.domain.detection import Detection
+from mammo_retina.domain.detection import Detection, thresholds_in_words
 from mammo_retina.domain.identity import ImageIdentity
-from mammo_retina.domain.detection import thresholds_in_words
 from mammo_retina.domain.result import BreastResult, ExamResult, ImageResult, Status
 from mammo_retina.errors import InputError
 from mammo_retina.inference.model import ModelDescription

@@ -120,7 +120,9 @@ def _breast(breast: BreastResult, exam: ExamResult, truth: Mapping[Path, Annotat
     }
 
 
-def _image(image: ImageResult, exam: ExamResult, truth: AnnotatedImage | None, scoring: PageScoring) -> Json:
+def _image(
+    image: ImageResult, exam: ExamResult, truth: AnnotatedImage | None, scoring: PageScoring
+) -> Json:
     known, patient = image.identity, patient_name(image)
     described = {
         "name": image.path.name,
@@ -165,7 +167,9 @@ def _lesion(lesion: Lesion) -> Json:
     }
 
 
-def _marks(marks: Sequence[Detection], exam: ExamResult, truth: AnnotatedImage | None, rule: HitRule) -> list[Json]:
+def _marks(
+    marks: Sequence[Detection], exam: ExamResult, truth: AnnotatedImage | None, rule: HitRule
+) -> list[Json]:
     """Best first. `hits` is the index of a lesion, and an `ignored` mark is not false either."""
     if truth:
         matched = match(truth, marks, rule)
@@ -177,7 +181,9 @@ def _marks(marks: Sequence[Detection], exam: ExamResult, truth: AnnotatedImage |
     return sorted(described, key=lambda mark: -mark["score"])
 
 
-def _mark(mark: Detection, exam: ExamResult, hits: int | None = None, ignored: bool | None = None) -> Json:
+def _mark(
+    mark: Detection, exam: ExamResult, hits: int | None = None, ignored: bool | None = None
+) -> Json:
     optional = {
         "birads": mark.birads,
         "density": mark.density,

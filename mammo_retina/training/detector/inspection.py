@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from mammo_retina.domain.annotation import AnnotatedImage, Lesion
-from mammo_retina.domain.boxes import areas, as_boxes, clip, iou, sizes
+from mammo_retina.domain.boxes import as_boxes
 from mammo_retina.imaging.mammogram import Pixels
 from mammo_retina.imaging.preparation import DARKEST
 from mammo_retina.imaging.tiles import tile_grid

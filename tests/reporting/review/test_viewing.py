@@ -71,6 +71,21 @@ def test_exams_are_ranked_and_hung_two_by_two_with_a_spot_view_last(open_page, r
     assert (spot.columns["view"], spot.columns["modifiers"]) == ("CC", "spot")
 
 
+def test_each_class_opens_at_its_own_threshold_and_one_control_moves_both(open_page, tmp_path):
+    marks = [mark(0.55, class_name="cyst"), mark(0.3, (100, 200, 130, 230), "scar")]
+    (exam,) = exams_of(write_images(tmp_path, {"a_R_CC": marks}), 0.3)
+    with ReviewReport(tmp_path, model="one.onnx", classes=["cyst", "scar"]) as report:
+        report.add(replace(exam, class_thresholds={"cyst": 0.6, "scar": 0.3}))
+    page = open_page(report.page)
+    assert page.text("#ranking") == "By mark score"
+    assert page.text("#class-thresholds") == "cyst from 0.60, scar from 0.30"
+    (shown,) = page.texts(".finding")
+    assert "0.30" in shown
+    page.type("#threshold-value", "0.2" + Keys.ENTER)
+    assert page.text("#class-thresholds") == "cyst from 0.50, scar from 0.20"
+    assert page.text("#tally").startswith("2 marks")
+
+
 def test_the_slider_chooses_the_marks_and_a_mass_is_linked_across_views(open_page, report):
     page = open_page(report)
     assert page.texts(".box text") == ["0.90"]

@@ -11,6 +11,7 @@ from mammo_retina import read_annotations
 from mammo_retina.augment.appearance import Appearance
 from mammo_retina.domain.boxes import as_boxes, centres, contains
 from mammo_retina.imaging.cache import FolderStore
+from mammo_retina.training.detector.coverage import misfit_warnings, sampled_coverage
 from mammo_retina.training.detector.generator import TileGenerator
 from mammo_retina.training.detector.recipe import COMPACT, MARTINS_2019
 from mammo_retina.training.detector.targets import (
@@ -72,6 +73,14 @@ def test_whole_masses_are_matched_as_keras_retinanet_matches_them(tiles):
     positive, ignored, _ = compute_gt_annotations(tiles.anchors, tile.boxes, 0.3, 0.45)
     assert np.array_equal(states == POSITIVE, positive)
     assert np.array_equal(states == IGNORED, ignored)
+
+
+def test_the_check_before_training_warns_only_of_anchors_that_do_not_fit(tiles):
+    assert not list(misfit_warnings(sampled_coverage(tiles), COMPACT))
+    plan = replace(COMPACT, settings=replace(COMPACT.settings, detector_scale=0.1))
+    shrunk = TileGenerator(tiles.images, plan, tiles.cache.store)
+    (warning,) = misfit_warnings(sampled_coverage(shrunk), plan)
+    assert "class mass" in warning
 
 
 def test_masses_that_no_anchor_fits_get_one_each(tiles):

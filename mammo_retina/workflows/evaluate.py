@@ -44,6 +44,7 @@ from mammo_retina.workflows.evaluate_sources import (
 )
 from mammo_retina.workflows.exam_files import ExamFiles
 from mammo_retina.workflows.models import NOTHING_IN_MEMORY, InMemory
+from mammo_retina.workflows.review_page import write_review_page
 from mammo_retina.workflows.run_record import RUN_RECORD, RunRecord, describe_run
 from mammo_retina.workflows.saved_results import SavedResults
 from mammo_retina.workflows.saved_runs import write_index
@@ -53,7 +54,6 @@ from mammo_retina.workflows.scoring import (
     Evaluation,
     assess,
     group_columns,
-    write_review_page,
     write_scores,
 )
 

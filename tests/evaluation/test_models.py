@@ -15,7 +15,8 @@ from mammo_retina.options.evaluate import ScoringOptions
 from mammo_retina.reporting.figures import all_figures
 from mammo_retina.reporting.scored_tables import ScoredTables
 from mammo_retina.reporting.summary import summary_page
-from mammo_retina.workflows.scoring import SCORED_TABLES, Evaluation, assess, write_review_page
+from mammo_retina.workflows.review_page import write_review_page
+from mammo_retina.workflows.scoring import SCORED_TABLES, Evaluation, assess
 from tests.evaluation.cases import mark, predictions, view
 
 BOX = (0, 0, 10, 10)

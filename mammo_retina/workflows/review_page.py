@@ -1,0 +1,69 @@
+"""The review page of an evaluation."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from mammo_retina.domain.annotation import AnnotatedImage
+from mammo_retina.domain.exam import Exam, group_into_exams
+from mammo_retina.domain.result import ExamResult
+from mammo_retina.evaluation.assessment import Assessment
+from mammo_retina.evaluation.groups import UNKNOWN
+from mammo_retina.evaluation.scorecard import ALL, Scorecard
+from mammo_retina.progress import with_progress
+from mammo_retina.reporting.scores import group_label
+
+
+def write_review_page(
+    folder: Path,
+    assessment: Assessment,
+    tables: Sequence[Path],
+    classes: Sequence[str],
+    thresholds: Sequence[float | None],
+) -> None:
+    """Write the page of the first model, with the second's marks beside its own, if it has any.
+
+    `tables` hold the truth. `thresholds` say where the page opens, for each model.
+    """
+    from mammo_retina.reporting.review.report import PageScoring, ReviewReport, Rival
+
+    card = assessment.card
+    other = next((one for one in assessment.others[:1] if one.predictions.has_marks), None)
+    curves = {
+        group_label(group): measures.curve
+        for group, measures in _by_level(card).froc.items()
+        if group == ALL or (group[0] == "density" and group[1] != UNKNOWN)
+    }
+    rival = None
+    if other:
+        curve = _by_level(other).froc.get(ALL, other.froc_of_nothing).curve
+        rival = Rival(other.predictions.name, curve, thresholds[1])
+    seen = {image.path for image in assessment.seen.cohort.images} if assessment.seen else set()
+    scoring = PageScoring(card.rules.hit, curves, thresholds[0], assessment.title, seen, rival)
+    exams, name = group_into_exams(assessment.images), card.predictions.name
+    with ReviewReport(folder, model=name, classes=classes, tables=tables, scoring=scoring) as page:
+        for exam in with_progress(exams, "writing the page", unit="exam"):
+            second = _as_scored(exam, other) if other else None
+            page.add(_as_scored(exam, card), exam.images, second)
+
+
+def _as_scored(exam: Exam[AnnotatedImage], card: Scorecard) -> ExamResult:
+    results = (card.predictions.images[image.path] for image in exam.images)
+    kept = (replace(one, candidates=tuple(one.marks(card.rules.lowest_score))) for one in results)
+    return replace(card.predictions.exam_of[exam.images[0].path], images=tuple(kept), stray=None)
+
+
+def _by_level(card: Scorecard) -> Scorecard:
+    """The card whose curves the page's one control follows, as it moves all classes together."""
+    if not card.class_thresholds:
+        return card
+
+    def levelled(exam: ExamResult) -> ExamResult:
+        images = (
+            replace(i, candidates=tuple(replace(m, score=exam.level(m)) for m in i.candidates))
+            for i in exam.images
+        )
+        return ExamResult(tuple(images), exam.threshold)
+
+    predictions = replace(card.predictions, exams=list(map(levelled, card.predictions.exams)))
+    return Scorecard(card.cohort, predictions, card.rules, card.grouping, card.scores)

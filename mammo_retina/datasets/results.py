@@ -49,7 +49,7 @@ class ResultTables:
         return {
             DETECTIONS: marks,
             CANDIDATES: marks,
-            IMAGES: ("path", *_IDENTITY, "status", "reason", "file_digest"),
+            IMAGES: ("path", *_IDENTITY, "status", "reason", "file_digest", "caution"),
             BREASTS: (*breast, *_VISIT, "first_image"),
             EXAMS: (*exam, "source", "first_image"),
             ERRORS: ("path", "error"),
@@ -63,7 +63,12 @@ class ResultTables:
             shared: ResultRow = {"path": image.path, **_identity_cells(image.identity)}
             if table == IMAGES:
                 outcome = {"status": image.status.value, "reason": image.reason}
-                yield {**shared, **outcome, "file_digest": image.file_digest}
+                yield {
+                    **shared,
+                    **outcome,
+                    "file_digest": image.file_digest,
+                    "caution": image.caution,
+                }
             elif table == ERRORS and image.status is Status.FAILED:
                 yield shared | {"error": image.reason}
             elif table != ERRORS and image.searched:

@@ -34,7 +34,12 @@ def read_listed_images(table: Path) -> dict[Path, ImageResult]:
         # The table leaves out the part of the identity that the file's name gives.
         identity = identity if identity.patient_id else identify(path, identity)
         images[path] = ImageResult(
-            path, identity, status, row["reason"], file_digest=row["file_digest"]
+            path,
+            identity,
+            status,
+            row["reason"],
+            file_digest=row["file_digest"],
+            caution=row["caution"],
         )
     return images
 

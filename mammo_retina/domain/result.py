@@ -10,6 +10,13 @@ from mammo_retina.domain.detection import Detection, is_mass
 from mammo_retina.domain.exam import Exam, Identified
 from mammo_retina.domain.identity import OBLIQUE_OR_LATERAL, VIEWS, ImageIdentity
 
+RAW, IMPLANT = "raw", "implant"
+# What each word of an image's `caution` tells a reader.
+CAUTIONS = {
+    RAW: 'a raw ("for processing") image',
+    IMPLANT: "a breast with an implant",
+}
+
 
 class Status(StrEnum):
     ANALYSED = "analysed"
@@ -32,6 +39,8 @@ class ImageResult:
         file_digest: The SHA-256 of the file that was analysed, where that is known.
         breast_features: What `adapt` fits a cancer score on, as float64, if that was asked for.
         classes: What the model searched for. Empty if it does not say.
+        caution: Why an analysed image is outside what the model knows: `raw`, `implant`, or both
+            as `raw, implant`. A lack of marks is then no all-clear.
     """
 
     path: Path
@@ -46,6 +55,7 @@ class ImageResult:
     file_digest: str = ""
     breast_features: bytes = b""
     classes: tuple[str, ...] = ()
+    caution: str = ""
 
     @property
     def analysed(self) -> bool:
@@ -55,6 +65,11 @@ class ImageResult:
     def searched(self) -> bool:
         """Whether a model looked for lesions in this image."""
         return self.analysed and not self.scores_only
+
+    @property
+    def caution_in_words(self) -> str:
+        """Such as `a breast with an implant`. Empty if there is no caution."""
+        return " of ".join(CAUTIONS.get(word, word) for word in self.caution.split(", "))
 
     def marks(self, threshold: float) -> list[Detection]:
         return [mark for mark in self.candidates if mark.score >= threshold]

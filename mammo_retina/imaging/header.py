@@ -39,6 +39,7 @@ class Acquisition:
         description: The series' description, and the view as the header words it.
         procedure: The study's description and the protocol, which other images may share.
         raw: The pixels are the detector's signal, "for processing".
+        implant: The breast has one, whether or not this view shows it.
         source_uids: The instances from which this one was made.
     """
 
@@ -52,6 +53,7 @@ class Acquisition:
     specimen: bool = False
     quality_control: bool = False
     raw: bool = False
+    implant: bool = False
     instance_uid: str = ""
     source_uids: tuple[str, ...] = ()
 

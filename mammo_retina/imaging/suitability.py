@@ -5,18 +5,21 @@ Each reason is a clause, such as "it is a specimen", and an empty one means suit
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from mammo_retina.domain.identity import IMPLANT_DISPLACED, ImageIdentity
+from mammo_retina.domain.result import IMPLANT, RAW
 from mammo_retina.imaging.header import ImageHeader
 from mammo_retina.imaging.image_kind import unsuitable_kind
 from mammo_retina.imaging.mammogram import Pixels
 from mammo_retina.imaging.reading import copy_key
 
 __all__ = [
+    "cautions",
     "processed_twins",
     "repeated_instances",
     "unsuitable_images",
@@ -38,6 +41,25 @@ def unsuitable_images(headers: Mapping[Path, ImageHeader]) -> dict[Path, str]:
     for path, first in copies.items():
         reasons[path] = reasons[path] or f"it is the same instance as {first.name}"
     return {path: reason for path, reason in reasons.items() if reason}
+
+
+def cautions(images: Sequence[tuple[ImageIdentity, ImageHeader]]) -> Iterator[str]:
+    """The `ImageResult.caution` of each image of an exam.
+
+    An implant that one view states is in that breast's other views too.
+    """
+    sides = {known.side for known, header in images if _states_implant(known, header)} - {""}
+    for known, header in images:
+        grounds = {
+            RAW: header.acquisition and header.acquisition.raw,
+            IMPLANT: known.side in sides or _states_implant(known, header),
+        }
+        yield ", ".join(word for word, holds in grounds.items() if holds)
+
+
+def _states_implant(known: ImageIdentity, header: ImageHeader) -> bool:
+    made = header.acquisition
+    return IMPLANT_DISPLACED in known.modifiers or bool(made and made.implant)
 
 
 def repeated_instances(headers: Mapping[Path, ImageHeader]) -> dict[Path, Path]:

@@ -17,6 +17,7 @@ from mammo_retina.domain.result import ExamResult, ImageResult, Status
 from mammo_retina.errors import InputError
 from mammo_retina.imaging.inspection import Inspection
 from mammo_retina.imaging.mammogram import Mammogram
+from mammo_retina.imaging.suitability import cautions
 from mammo_retina.inference.loading import LoadedImage, Loader, Needs, Thumbnail, not_analysed
 from mammo_retina.inference.model import ExaminedImage, Model
 from mammo_retina.inference.outliner import Outliner
@@ -108,6 +109,10 @@ class Predictor:
             except Exception as error:
                 judged = [not_analysed(image, error) for image in suitable]
             results |= {result.path: result for result in judged}
+        stated = cautions([(image.identity, image.header) for image in examined])
+        for image, caution in zip(examined, stated, strict=True):
+            if caution and results[image.path].analysed:
+                results[image.path] = replace(results[image.path], caution=caution)
         return self.description.exam_result([results[image.path] for image in images])
 
     def detect(

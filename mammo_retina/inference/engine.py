@@ -3,6 +3,7 @@
 Each library is imported only for its own kind of file, since TensorFlow takes seconds.
 """
 
+import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -15,11 +16,15 @@ from mammo_retina.model_files.stored import ENCODER, open_model
 from mammo_retina.model_files.unet_settings import UNetSettings
 from mammo_retina.prefetch import usable_cores
 
+log = logging.getLogger(__name__)
+
 # From a batch of shape (images, rows, columns, channels) to the network's outputs.
 Engine = Callable[[Pixels], Sequence[Pixels]]
 
-# In order of preference. The first two come with the package onnxruntime-gpu or -rocm.
-PROVIDERS = ("CUDAExecutionProvider", "ROCMExecutionProvider", "CPUExecutionProvider")
+CUDA, ROCM, CPU = "CUDAExecutionProvider", "ROCMExecutionProvider", "CPUExecutionProvider"
+# Their options, in order of preference. The first two come with onnxruntime-gpu or -rocm.
+# By default cuDNN would time all its algorithms for each new size, and every breast has another.
+PROVIDERS = {CUDA: {"cudnn_conv_algo_search": "HEURISTIC"}, ROCM: {}, CPU: {}}
 
 
 def load_detector_engines(
@@ -69,11 +74,20 @@ class OnnxEngine:
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         # Every breast has another size, so a memory plan would never be used twice.
         options.enable_mem_pattern = False
-        providers = [name for name in PROVIDERS if name in onnxruntime.get_available_providers()]
+        available = [name for name in PROVIDERS if name in onnxruntime.get_available_providers()]
+        if CUDA in available:
+            onnxruntime.preload_dlls()  # Finds CUDA and cuDNN where pip installs them.
+        providers = [(name, PROVIDERS[name]) for name in available]
         try:
             self._session = onnxruntime.InferenceSession(graph, options, providers=providers)
         except Exception as error:  # ONNX Runtime's errors share no narrower base class.
             raise InputError(f"{path} cannot be loaded: {error}") from error
+        wanted, used = available[0], self._session.get_providers()[0]
+        if used != wanted:
+            log.warning("%s could not start, so %s runs on %s", wanted, path.name, used)
+        else:
+            level = logging.DEBUG if used == CPU else logging.INFO
+            log.log(level, "%s runs on %s", path.name, used)
 
     def __call__(self, batch: Pixels) -> list[Pixels]:
         return list(self._session.run(None, {self._session.get_inputs()[0].name: batch}))

@@ -22,6 +22,13 @@ BLOCKS = {
     "resnet101": (3, 4, 23, 3),
 }
 BOTTLENECKED = ("resnet50", "resnet101")
+# The commits of timm's weights on Hugging Face. That of resnet101 is yet to be checked and pinned.
+REVISIONS = {
+    "resnet18": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+    "resnet34": "0e8757122c4c09b15fb9300c0fd09b3fe89e28bf",
+    "resnet50": "767268603ca0cb0bfe326fa87277f19c419566ef",
+    "resnet101": "main",
+}
 PREFIX = "resnet_"
 _TIMM_NAMES = {
     "kernel": "weight",
@@ -132,10 +139,11 @@ class ResNetBackbone(Backbone):
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
         repository, name = f"timm/{self.backbone}.a1_in1k", "model.safetensors"
-        if isinstance(cached := try_to_load_from_cache(repository, name), str):
+        revision = REVISIONS[self.backbone]
+        if isinstance(cached := try_to_load_from_cache(repository, name, revision=revision), str):
             return Path(cached)
         try:
-            return Path(hf_hub_download(repository, name))
+            return Path(hf_hub_download(repository, name, revision=revision))
         except Exception as error:  # The hub's HTTP errors share no narrower base class.
             raise InputError(
                 f"the ImageNet weights {repository} cannot be downloaded ({error}). Give a copy "

@@ -20,7 +20,7 @@ from mammo_retina.model_files.manifest import MANIFEST, describe, read_manifest
 from mammo_retina.model_files.settings import DetectorSettings
 from mammo_retina.networks.export import quantised
 from mammo_retina.networks.normalisation import FusedBatchNormalization
-from mammo_retina.networks.resnet import ResNetBackbone, load_timm_weights, resnet_stages
+from mammo_retina.networks.resnet import REVISIONS, ResNetBackbone, load_timm_weights, resnet_stages
 from mammo_retina.networks.retinanet import build_retinanet, transfer_weights, with_box_decoding
 from mammo_retina.networks.snapshot import load_network, save_snapshot
 from mammo_retina.training.detector.recipe import COMPACT, MARTINS_2019
@@ -43,6 +43,7 @@ def imagenet(name):
 @pytest.mark.parametrize("name", ["resnet18", "resnet50"])
 def test_every_imagenet_tensor_is_loaded(name):
     file, network = imagenet(name), resnet(name)
+    assert file.parent.name == REVISIONS[name]
     tensors = load_file(file)
     wanted = {key for key in tensors if not key.startswith("fc.") and "num_batches" not in key}
     assert load_timm_weights(network, file) == wanted

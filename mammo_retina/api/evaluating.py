@@ -40,6 +40,7 @@ def evaluate(
     no_overlays: bool = False,
     save_path: PathLike | None = None,
     report: bool = False,
+    small_report: bool = False,
     backbone: str | None = None,
     config: PathLike | None = None,
     single_view: bool = False,

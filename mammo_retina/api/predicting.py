@@ -88,6 +88,7 @@ def predict(
     overwrite: bool = False,
     no_overlays: bool = False,
     report: bool = False,
+    small_report: bool = False,
     dicom: bool = False,
     cad_sr: bool = False,
     single_view: bool = False,

@@ -41,6 +41,6 @@ def run(args: Namespace) -> int:
     evaluation = evaluate(checked(EvaluateOptions, vars(args)))
     print(evaluation)
     print(f"\nAll tables and figures: {args.output_dir / SUMMARY}")
-    if args.report:
+    if args.report or args.small_report:
         print(f"Review the marks in {args.output_dir / PAGE}")
     return 1 if evaluation.errors else 0

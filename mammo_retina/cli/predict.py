@@ -31,6 +31,6 @@ def run(args: Namespace) -> int:
     print(f"Scores for {summary.exams} exam(s): {folder / BREASTS} and {folder / EXAMS}")
     if summary.dicom_files:
         print(f"{summary.dicom_files} DICOM file(s): {folder / DICOM}")
-    if args.report:
+    if args.report or args.small_report:
         print(f"Review them in {folder / PAGE}")
     return 1 if summary.errors else 0

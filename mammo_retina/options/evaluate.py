@@ -60,3 +60,7 @@ class EvaluateOptions(ModelOptions, ArchitectureOverrides, ScoringOptions):
     no_overlays: bool = option(False, "draw no pictures of the marks")
     save_path: Path | None = option(None, "put those pictures here, instead of in overlays/")
     report: bool = option(False, "also write the review page, report.html")
+    small_report: bool = option(False, "write that page with reduced pictures only, to save disk")
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "report", self.report or self.small_report)

@@ -32,10 +32,14 @@ class PredictOptions(ModelOptions):
     overwrite: bool = overwrite_option()
     no_overlays: bool = option(False, "draw no pictures of the marks")
     report: bool = option(False, "also write the review page, report.html")
+    small_report: bool = option(False, "write that page with reduced pictures only, to save disk")
     dicom: bool = option(
         False, "also write DICOM measurement reports, presentation states and segmentations"
     )
     cad_sr: bool = option(False, "also write a Mammography CAD SR for each study")
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "report", self.report or self.small_report)
 
     @property
     def outlines(self) -> bool:

@@ -130,7 +130,8 @@ class _Study:
                     for s in self.sources.values()
                 ]
                 truth = [options.annotations, *options.add]
-                write_review_page(path, assessment, truth, classes_of(self._headline), thresholds)
+                classes, small = classes_of(self._headline), options.small_report
+                write_review_page(path, assessment, truth, classes, thresholds, small=small)
         return evaluation
 
     def _predictions(self, overlays: Path | None, folder: OutputFolder | None) -> list[Predictions]:

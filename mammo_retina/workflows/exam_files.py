@@ -34,6 +34,7 @@ class ExamFiles:
     measurement_report: bool = False
     cad_sr: bool = False
     previews: bool = False
+    small_previews: bool = False
     inspections: bool = False
 
     @property
@@ -73,7 +74,7 @@ class ExamFiles:
         if self.previews:
             from mammo_retina.reporting.review.report import write_previews
 
-            write_previews(self.folder, result)
+            write_previews(self.folder, result, small=self.small_previews)
         return StoredExam(
             result,
             self.digest(analysis.exam),

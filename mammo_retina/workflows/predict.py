@@ -126,6 +126,7 @@ def _exam_files(exams: Exams, model: ModelDescription, options: PredictOptions) 
         measurement_report=options.dicom,
         cad_sr=options.cad_sr,
         previews=options.report,
+        small_previews=options.small_report,
     )
 
 
@@ -170,9 +171,14 @@ def _into_folder(
         if options.report:
             from mammo_retina.reporting.review.report import ReviewReport
 
-            page = stack.enter_context(
-                ReviewReport(folder.path, model=model.name, classes=model.classes, tables=sources)
+            page = ReviewReport(
+                folder.path,
+                model=model.name,
+                classes=model.classes,
+                tables=sources,
+                small=options.small_report,
             )
+            stack.enter_context(page).tell_disk_space([i for exam in exams for i in exam.images])
         run = resume_exams(predictor, exams, files, options, store, finished)
         for stored in stack.enter_context(closing(run)):
             writer.add(stored.result, stored.output_errors)

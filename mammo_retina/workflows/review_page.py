@@ -20,6 +20,8 @@ def write_review_page(
     tables: Sequence[Path],
     classes: Sequence[str],
     thresholds: Sequence[float | None],
+    *,
+    small: bool = False,
 ) -> None:
     """Write the page of the first model, with the second's marks beside its own, if it has any.
 
@@ -41,7 +43,10 @@ def write_review_page(
     seen = {image.path for image in assessment.seen.cohort.images} if assessment.seen else set()
     scoring = PageScoring(card.rules.hit, curves, thresholds[0], assessment.title, seen, rival)
     exams, name = group_into_exams(assessment.images), card.predictions.name
-    with ReviewReport(folder, model=name, classes=classes, tables=tables, scoring=scoring) as page:
+    with ReviewReport(
+        folder, model=name, classes=classes, tables=tables, scoring=scoring, small=small
+    ) as page:
+        page.tell_disk_space(assessment.images)
         for exam in with_progress(exams, "writing the page", unit="exam"):
             second = _as_scored(exam, other) if other else None
             page.add(_as_scored(exam, card), exam.images, second)

@@ -102,6 +102,16 @@ def describe_exam(
     }
 
 
+def describe_problem(image: ImageResult, cause: str) -> Json:
+    """Why an image has no picture. The `detail`, after a colon, is often a library's words."""
+    if not cause.startswith(str(image.path)):
+        return {"problem": cause.replace(str(image.path), image.path.name)}
+    # A folder may be named after its patient.
+    plain, _, detail = cause.replace(str(image.path), "\0").partition(": ")
+    problem, detail = (text.replace("\0", image.path.name) for text in (plain, detail))
+    return {"problem": problem, "detail": detail}
+
+
 def _points(curve: FrocCurve) -> list[tuple[float, float, float]]:
     """Threshold, FPPI and sensitivity, to one point past the edge of the plot."""
     # The first point is that of no marks, whose threshold is infinite.

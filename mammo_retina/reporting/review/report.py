@@ -5,7 +5,6 @@ import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib import resources
-from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -13,7 +12,7 @@ import msgspec
 
 from mammo_retina.atomic import replacing, write_json
 from mammo_retina.domain.annotation import AnnotatedImage
-from mammo_retina.domain.boxes import Box
+from mammo_retina.domain.exam import Identified
 from mammo_retina.domain.result import ExamResult, ImageResult
 from mammo_retina.errors import InputError
 from mammo_retina.imaging.reading import read_header
@@ -24,9 +23,11 @@ from mammo_retina.reporting.review.content import (
     PageScoring,
     Rival,
     describe_exam,
+    describe_problem,
     describe_scoring,
     opening_threshold,
 )
+from mammo_retina.reporting.review.disk_space import tell_disk_space
 from mammo_retina.reporting.review.earlier import CARRIED, EarlierReports
 from mammo_retina.reporting.review.previews import Preview, write_preview
 from mammo_retina.reporting.review.source_tables import SourceTables
@@ -37,26 +38,25 @@ __all__ = ["PageScoring", "ReviewReport", "Rival", "write_previews"]
 SCRIPT_BYTES = 200_000
 # Each holds a full-size mammogram.
 MAX_THREADS = 4
+PREVIEWS = "previews"
 _EXAM_SCRIPTS = "<!-- exams -->"
 _OUR_FILE = re.compile(r"exams-\d+\.js|data\.js|(\.partial-)?[0-9a-f]{32}[-.\w]*")
 
 
-def write_previews(output_dir: Path, result: ExamResult) -> None:
+def write_previews(output_dir: Path, result: ExamResult, *, small: bool = False) -> None:
     """Do the slow part of `ReviewReport.add` beforehand, on any thread or process."""
     for image in result.images:
-        _preview(output_dir / PAGE_FILES, image, [mark.box for mark in image.candidates])
+        _preview(output_dir / PAGE_FILES, image, small)
 
 
-def _preview(folder: Path, image: ImageResult, boxes: Sequence[Box]) -> Preview | str:
+def _preview(folder: Path, image: ImageResult, small: bool) -> Preview | str:
     """An image's preview, or why it has none."""
-    cause = image.reason or image.status
     try:
         if image.analysed:
-            return write_preview(folder / "previews", image.path, image.identity, boxes)
+            return write_preview(folder / PREVIEWS, image.path, image.identity, small=small)
     except InputError as error:
-        cause = str(error)
-    # A folder may be named after its patient.
-    return cause.replace(str(image.path), image.path.name)
+        return str(error)
+    return image.reason or image.status
 
 
 class ReviewReport:
@@ -70,6 +70,7 @@ class ReviewReport:
         classes: The classes that a reader may give a box.
         tables: The tables that list the images. The page exports them with her corrections.
         scoring: For the page of `evaluate`.
+        small: Keep only reduced copies of large images.
     """
 
     def __init__(
@@ -80,7 +81,9 @@ class ReviewReport:
         classes: Sequence[str],
         tables: Sequence[Path] = (),
         scoring: PageScoring | None = None,
+        small: bool = False,
     ) -> None:
+        self._small, self._threads = small, min(MAX_THREADS, usable_cores())
         self.page = output_dir / PAGE
         self._folder = output_dir / PAGE_FILES
         self._scoring = scoring or PageScoring()
@@ -111,6 +114,10 @@ class ReviewReport:
                 write_json(self._folder / CARRIED, self._earlier.found)
             self._remove_leftovers()
 
+    def tell_disk_space(self, images: Sequence[Identified]) -> None:
+        """Log how much disk the page will take once these images have been added."""
+        tell_disk_space(self._folder / PREVIEWS, images, small=self._small, threads=self._threads)
+
     def add(
         self,
         result: ExamResult,
@@ -120,8 +127,7 @@ class ReviewReport:
         """Add an exam, with the annotations of its images and the second model's result."""
         annotated = {image.path: image for image in truth} if truth else self._tables.truth
         exam = describe_exam(result, annotated, rival, self._scoring)
-        threads = min(MAX_THREADS, usable_cores())
-        with ThreadPoolExecutor(threads) as pool:
+        with ThreadPoolExecutor(self._threads) as pool:
             list(pool.map(self._complete, result.images, exam["images"]))
         if not self._scripts:
             if not self._has_own_threshold:
@@ -132,17 +138,14 @@ class ReviewReport:
     def _complete(self, image: ImageResult, described: Json) -> None:
         """Add what only the image's file and the source tables can tell."""
         self._tables.add_rows(image.path, described)
-        others = (described.get(kind, ()) for kind in ("truth", "ignored", "rivalMarks"))
-        boxes = [mark.box for mark in image.candidates] + [one["box"] for one in chain(*others)]
-        preview = _preview(self._folder, image, boxes)
+        preview = _preview(self._folder, image, self._small)
         if isinstance(preview, str):
-            described["problem"] = preview
+            described |= describe_problem(image, preview)
             return
         self._previews.add(preview.name)
         if "table" in described and read_header(image.path).orientation != 1:
             described["hasOrientation"] = True
-        facts = msgspec.to_builtins(preview)
-        described |= {fact: facts[fact] for fact in facts if fact not in ("name", "squares")}
+        described |= {k: v for k, v in msgspec.to_builtins(preview).items() if k != "name"}
         if earlier := self._earlier.of(image.path, preview.digest):
             described["earlier"] = earlier
 
@@ -177,7 +180,7 @@ class ReviewReport:
 
     def _remove_leftovers(self) -> None:
         """An earlier report's patients must not travel along when this one is passed on."""
-        for file in (*self._folder.glob("*.js"), *self._folder.glob("previews/*")):
+        for file in (*self._folder.glob("*.js"), *self._folder.glob(f"{PREVIEWS}/*")):
             in_use = file.name in self._scripts or file.name[:32] in self._previews
             if not in_use and _OUR_FILE.fullmatch(file.name):
                 file.unlink()

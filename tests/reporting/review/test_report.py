@@ -1,14 +1,17 @@
 """What is written to disk."""
 
-import json
 import math
 import pickle
+import re
 import shutil
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from PIL import Image
 
+from mammo_retina import evaluate
 from mammo_retina.evaluation.froc import FrocCurve
 from mammo_retina.reporting.review import previews, report
 from mammo_retina.reporting.review.report import PageScoring, ReviewReport, write_previews
@@ -20,6 +23,7 @@ from tests.reporting.review.builders import (
     mark,
     write_breast,
     write_report,
+    write_truth,
 )
 
 
@@ -89,14 +93,31 @@ def test_curves_end_past_the_plot_and_those_without_lesions_are_left_out(tmp_pat
     ]
 
 
-def test_the_originals_pixels_are_kept_around_every_mark_and_only_there(tmp_path):
-    image = write_breast(tmp_path / "a.png", size=(400, 2800))
+def test_the_disk_space_is_told_beforehand_and_a_small_report_takes_less(
+    tmp_path, caplog, monkeypatch
+):
+    monkeypatch.setattr(previews, "COPY_SIDES", (100, 200))
+    noise = np.random.default_rng(0).integers(0, 4096, (900, 700), np.uint16)
+    Image.fromarray(noise).save(tmp_path / "0.png", compress_level=0)
+    for number in range(1, 10):
+        (tmp_path / f"{number}.png").hardlink_to(tmp_path / "0.png")
+    rows = [f"{number}.png,{number % 2},0.{number}" for number in range(11)]
+    table = write_truth(tmp_path, "\n".join(["path,cancer,score", *rows]))
 
-    def squares(*marks):
-        write_report(tmp_path, {image: marks})
-        (record,) = (tmp_path / "report" / "previews").glob("*.json")
-        return json.loads(record.read_text())["squares"]
+    def run(folder, **option):
+        with caplog.at_level("INFO"):
+            evaluate(table, scores={"m": table}, output_dir=folder, **option)
+        return sum(file.stat().st_size for file in folder.glob("report/previews/*")) / 1e6
 
-    strong, weak = mark(0.9, (170, 1190, 200, 1220)), mark(1e-6, (370, 2730, 410, 2790))
-    assert squares(strong) == [[128, 1152, 256, 1280]]
-    assert squares(strong, weak)[1:] == [[256, 2688, 384, 2800], [384, 2688, 400, 2800]]
+    whole = run(tmp_path / "whole", report=True)
+    told = re.search(r"will take about (\d+) MB; with --small-report.* (\d+) MB", caplog.text)
+    assert int(told[1]) == pytest.approx(whole, abs=1)
+    assert run(tmp_path / "small", small_report=True) < int(told[2]) < whole / 5
+
+
+def test_a_disk_that_is_too_small_is_warned_of(tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=10))
+    (exam,) = exams_of({write_breast(tmp_path / "a.png"): []})
+    ReviewReport(tmp_path, model="one.onnx", classes=[]).tell_disk_space(exam.images)
+    (record,) = caplog.records
+    assert (record.levelname, "are free" in record.message) == ("WARNING", True)

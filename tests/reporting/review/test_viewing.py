@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 from selenium.webdriver.common.actions.mouse_button import MouseButton
 from selenium.webdriver.common.keys import Keys
+from selenium.webdriver.support.color import Color
 
 from mammo_retina.datasets.annotations import read_annotations
 from mammo_retina.domain.detection import Outline
@@ -218,24 +219,37 @@ def test_two_breasts_in_one_picture_are_not_mirrored(open_page, tmp_path):
     assert page.text(".footnote") == "Two breasts · Original pixels"
 
 
-def test_zoom_reaches_the_originals_pixels_and_grey_levels_around_a_mark(open_page, tmp_path):
+def test_zoom_reaches_the_originals_pixels_anywhere_unless_the_report_is_small(open_page, tmp_path):
     pixels = breast(size=(600, 4096)).astype(np.uint16) * 16
     pixels[1000:1100, 50:150] = 3200
-    # Stripes of one pixel, which halving would erase, and 4 levels of 3,200 apart.
-    pixels[2000:2100, 100:200] = 1600 + 4 * (np.arange(100) % 2)
+    # Stripes of one pixel, which halving would erase, and 4 levels of 3,200 apart. They lie far
+    # from the only mark, and across the edge of a tile.
+    pixels[2100:2500, 20:400] = 1600 + 4 * (np.arange(380) % 2)
     Image.fromarray(pixels).save(tmp_path / "a.png", compress_level=1)
-    found = {tmp_path / "a.png": [mark(0.9, (140, 2040, 160, 2060))]}
-    page = open_page(write_report(tmp_path, found))
-    assert page.text(".footnote") == "Reduced to 25%"
-    page.press("z")
-    assert page.text(".footnote").endswith("Original pixels")
-    x, y = page.middle(".box .frame")
-    assert np.ptp(page.greys((x - 50, y), 100)) <= 1
-    page.drag_by((x - 300, y), 680, 0, MouseButton.RIGHT)
-    page.press("." * 13)
-    assert np.ptp(page.greys((x - 50, y), 100)) > 12
-    page.press("-" * 6)
-    assert page.text(".footnote").endswith("Reduced to 50% outside the dotted line")
+    found = {tmp_path / "a.png": [mark(0.9, (60, 600, 90, 630))]}
+
+    def stripes_and_note(report):
+        page = open_page(report)
+        x, y = page.middle(".active")
+        page.zoom_in_at((x - 12, y + 34), 2000)
+        assert page.in_file((x - 12, y + 34)) == pytest.approx((210, 2304), abs=30)
+        assert np.ptp(page.greys((x - 50, y), 100)) <= 1
+        page.drag_by((x - 300, y), 680, 0, MouseButton.RIGHT)
+        page.press("." * 13)
+        rows = [np.ptp(page.greys((x - 50, y + down), 100)) > 12 for down in (-150, 200)]
+        # The note has an opaque ground, so that it can be read over tissue.
+        ground = page.find(".footnote").value_of_css_property("background-color")
+        assert Color.from_string(ground).alpha == "1"
+        return rows, page.text(".footnote").split(" · ")[-1]
+
+    report = write_report(tmp_path / "whole", found)
+    assert open_page(report).text(".footnote") == "Reduced to 25%: zoom in for more"
+    assert stripes_and_note(report) == ([True, True], "Original pixels")
+    next(tmp_path.glob("whole/report/previews/*-0-2304.js")).unlink()
+    assert stripes_and_note(report)[1] == "Reduced to 50%: files of the report are missing"
+    note = "Reduced to 50%: this small report lacks fine detail"
+    small = write_report(tmp_path / "small", found, small=True)
+    assert stripes_and_note(small) == ([False, False], note)
 
 
 def test_another_tools_scores_need_not_be_fractions(open_page, tmp_path):

@@ -33,7 +33,7 @@ class Pane {
     );
     this.canvas = html("canvas", {});
     this.overlay = svg("svg", {});
-    this.footnote = html("div", { class: "footnote" });
+    this.footnote = html("div", { class: this.picture.isSmall ? "footnote small" : "footnote" });
     this.element.append(this.canvas, this.overlay, this.caption, this.footnote);
   }
 
@@ -43,10 +43,11 @@ class Pane {
   }
 
   showProblem() {
-    const { status, problem, title } = this.image;
+    const { status, problem, detail, title } = this.image;
     const name = !problem.includes(this.image.name) && html("span", {}, title);
     const text = html("p", {}, html("strong", {}, Pane.PROBLEMS[status]), name, problem);
-    this.element.replaceChildren(text, this.caption);
+    const more = detail && html("details", {}, html("summary", {}, "Technical details"), detail);
+    this.element.replaceChildren(html("div", { class: "notice" }, text, more), this.caption);
   }
 
   render() {
@@ -68,7 +69,7 @@ class Pane {
   renderPicture() {
     const { viewport, picture } = this;
     const { brightness, contrast, inverted } = State;
-    const states = picture.layers.map((layer) => layer.state);
+    const states = picture.patches.map((patch) => patch.state);
     const look = [
       viewport.matrix,
       viewport.paneSize,

@@ -1,64 +1,71 @@
 // An image's pixels at their full depth, and drawing them through the reader's window.
 //
 // A page on disk may not read an image file's pixels, so they come in scripts: see previews.py.
-// Each script is a layer. The first ones are ever larger copies of the whole image, and the last
-// may hold patches of the original around the marks.
+// Each script is a patch: a copy of the whole image, or a tile of the original. Only those in sight
+// are loaded, and only once the zoom needs them.
 "use strict";
 
 class Picture {
-  /** `onChange` is called when a layer has arrived, and `onError` if the first one cannot. */
+  /** `onChange` is called when a patch has arrived, and `onError` if the first copy cannot. */
   constructor(image, onChange, onError) {
-    Object.assign(this, { image, onChange, onError });
-    this.layers = image.layers.map((layer) => ({ ...layer, state: "absent" }));
+    Object.assign(this, { onChange, onError });
+    const patch = ([file, box, scale]) => ({ file, box, scale, state: "absent" });
+    [this.copies, this.tiles] = [image.copies.map(patch), image.tiles.map(patch)];
+    this.patches = [...this.copies, ...this.tiles];
   }
 
   get isShown() {
-    return this.layers[0].state === "ready";
+    return this.copies[0].state === "ready";
   }
 
   get isLoading() {
-    return this.layers.some((layer) => layer.state === "loading");
+    return this.patches.some((patch) => patch.state === "loading");
+  }
+
+  /** Whether the report lacks the original's pixels, however far she zooms. */
+  get isSmall() {
+    return this.patches.at(-1).scale < 1;
   }
 
   /** Returns what the reader should know of the pixels in sight. */
   draw(canvas, viewport) {
     const density = devicePixelRatio;
     [canvas.width, canvas.height] = viewport.paneSize.map((side) => Math.round(side * density));
-    const enough = this.layers.findIndex((layer) => layer.scale >= viewport.scale * density);
-    const wanted = enough < 0 ? this.layers : this.layers.slice(0, enough + 1);
-    for (const layer of wanted) if (layer.state === "absent") this.load(layer);
-    const ready = wanted.filter((layer) => layer.state === "ready");
-    const copy = ready.findLast((layer) => layer.isWhole);
+    const { inSight } = viewport;
+    const enough = this.copies.findIndex((copy) => copy.scale >= viewport.scale * density);
+    const copies = enough < 0 ? this.copies : this.copies.slice(0, enough + 1);
+    const tiles = enough < 0 ? this.tiles.filter(({ box }) => overlap(box, inSight)) : [];
+    for (const patch of [...copies, ...tiles]) if (patch.state === "absent") this.load(patch);
+    const isReady = (patch) => patch.state === "ready";
+    const copy = copies.findLast(isReady);
     if (!copy) return "Loading…";
 
-    const { inSight } = viewport;
-    const detail = ready.find((layer) => !layer.isWhole);
-    const patches = detail?.patches.filter(({ box }) => overlap(box, inSight)) ?? [];
     const context = canvas.getContext("2d");
     context.setTransform(new DOMMatrix().scale(density).multiply(viewport.matrix));
+    const hasOriginal = tiles.length > 0 && tiles.every(isReady);
+    // Under the tiles the smallest copy will do, since it only fills the seams between them.
+    if (hasOriginal && this.isShown) this.drawPatch(context, this.copies[0]);
     context.imageSmoothingQuality = "high";
-    this.drawPatches(context, copy, copy.patches);
-    if (patches.length) this.drawPatches(context, detail, patches);
+    for (const patch of hasOriginal ? tiles : [copy]) this.drawPatch(context, patch);
 
-    const covered = patches.reduce((sum, { box }) => sum + sharedArea(box, inSight), 0);
-    if (copy.scale === 1 || covered > 0.9999 * area(inSight)) return "Original pixels";
-    const reduced = `Reduced to ${Wording.percent(copy.scale)}`;
-    if (!patches.length) return reduced;
-    this.drawBorder(context, patches, detail.patches, viewport.scale);
-    return `${reduced} outside the dotted line`;
+    if (hasOriginal || copy.scale === 1) return "Original pixels";
+    return `Reduced to ${Wording.percent(copy.scale)}${this.remedy([...copies, ...tiles])}`;
   }
 
-  drawPatches(context, layer, patches) {
+  remedy(wanted) {
+    if (this.isSmall) return ": this small report lacks fine detail";
+    if (wanted.some(({ state }) => state === "missing")) return ": files of the report are missing";
+    return wanted.some(({ state }) => state === "loading") ? ": loading…" : ": zoom in for more";
+  }
+
+  drawPatch(context, patch) {
     const window = [State.brightness, State.contrast, State.inverted].join();
-    if (layer.window !== window) Object.assign(layer, { window, colours: this.colours(layer) });
-    for (const patch of patches) {
-      if (patch.window !== window) this.paint(Object.assign(patch, { window }), layer.colours);
-      const [x1, y1, x2, y2] = patch.box;
-      context.drawImage(patch.canvas, x1, y1, x2 - x1, y2 - y1);
-    }
+    if (patch.window !== window) this.paint(Object.assign(patch, { window }));
+    const [x1, y1, x2, y2] = patch.box;
+    context.drawImage(patch.canvas, x1, y1, x2 - x1, y2 - y1);
   }
 
-  /** The opaque grey that each of a layer's levels has in the reader's window. */
+  /** The opaque grey that each of a patch's levels has in the reader's window. */
   colours({ levels, black, white }) {
     const bytes = new Uint8ClampedArray(4 * levels.length).fill(255);
     const gain = 2 ** State.contrast * (State.inverted ? -1 : 1);
@@ -69,8 +76,8 @@ class Picture {
     return new Uint32Array(bytes.buffer);
   }
 
-  paint(patch, colours) {
-    const { indices, size } = patch;
+  paint(patch) {
+    const [{ indices, size }, colours] = [patch, this.colours(patch)];
     patch.canvas ??= html("canvas", { width: size[0], height: size[1] });
     const painted = new ImageData(...size);
     const pixels = new Uint32Array(painted.data.buffer);
@@ -78,49 +85,27 @@ class Picture {
     patch.canvas.getContext("2d").putImageData(painted, 0, 0);
   }
 
-  /** Along each edge at which a patch meets neither another nor the end of the image. */
-  drawBorder(context, patches, everyPatch, scale) {
-    const whole = [0, 0, ...this.image.size];
-    const isReduced = (point) =>
-      contains(whole, point) && !everyPatch.some(({ box }) => contains(box, point));
-    context.beginPath();
-    for (const { box } of patches) {
-      const [[x1, y1, x2, y2], [x, y]] = [box, centreOf(box)];
-      if (isReduced([x, y1 - 0.5])) context.rect(x1, y1, x2 - x1, 0);
-      if (isReduced([x, y2 + 0.5])) context.rect(x1, y2, x2 - x1, 0);
-      if (isReduced([x1 - 0.5, y])) context.rect(x1, y1, 0, y2 - y1);
-      if (isReduced([x2 + 0.5, y])) context.rect(x2, y1, 0, y2 - y1);
-    }
-    Object.assign(context, { strokeStyle: "#6cb2ff", lineWidth: 1 / scale });
-    context.setLineDash([1 / scale, 7 / scale]);
-    context.stroke();
-  }
-
-  /** A larger layer that is missing leaves the smaller one, which says that it is reduced. */
-  async load(layer) {
-    layer.state = "loading";
+  /** A patch that is missing leaves a smaller copy, which says that it is reduced. */
+  async load(patch) {
+    patch.state = "loading";
     try {
-      const { levels, patches, ...range } = await Picture.run(`report/previews/${layer.file}`);
-      const unpacked = patches.map(async ({ data, ...patch }) => ({
-        ...patch,
-        indices: await Picture.unpack(data),
-      }));
-      Object.assign(layer, range, {
-        patches: await Promise.all(unpacked),
-        levels: await Picture.unpack(levels),
-        state: "ready",
-      });
+      const packed = await Picture.run(`report/previews/${patch.file}`);
+      const [levels, indices] = await Promise.all(
+        [packed.levels, packed.indices].map(Picture.unpack),
+      );
+      Object.assign(patch, packed, { levels, indices, state: "ready" });
     } catch {
-      layer.state = "missing";
-      if (layer === this.layers[0]) return this.onError();
+      patch.state = "missing";
+      if (patch === this.copies[0]) return this.onError();
     }
-    this.onChange();
+    // Drawing is slow, so tiles are drawn when the last has arrived.
+    if (patch === this.copies[0] || !this.isLoading) this.onChange();
   }
 
   static run(src) {
     const script = html("script", { src });
     return new Promise((resolve, reject) => {
-      Object.assign(script, { onload: () => resolve(script.layer), onerror: reject });
+      Object.assign(script, { onload: () => resolve(script.patch), onerror: reject });
       document.head.append(script);
     }).finally(() => script.remove());
   }

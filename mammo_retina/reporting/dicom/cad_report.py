@@ -21,6 +21,7 @@ from mammo_retina.reporting.dicom import concepts
 from mammo_retina.reporting.dicom.concepts import with_children
 from mammo_retina.reporting.dicom.content import NumberedMark, ReportedView, StudyContent
 from mammo_retina.reporting.dicom.series import PRODUCT, new_instance
+from mammo_retina.reporting.dicom.statements import statements
 
 SERIES_NUMBER = 9005
 DCM = codes.DCM
@@ -124,7 +125,7 @@ def _overall_impression(study: StudyContent, masses: Sequence[Sequence[_Placed]]
     )
     return with_children(
         sr.CodeContentItem(DCM.CADProcessingAndFindingsSummary, study.summary, _CONTAINS),
-        sr.TextContentItem(DCM.ImpressionDescription, "\r\n".join(study.statements), _PROPERTY),
+        sr.TextContentItem(DCM.ImpressionDescription, "\r\n".join(statements(study)), _PROPERTY),
         *_algorithm(study),
         *(concepts.breast_cancer_score(*scored, _PROPERTY) for scored in study.cancer_scores),
         *impressions,
@@ -133,7 +134,7 @@ def _overall_impression(study: StudyContent, masses: Sequence[Sequence[_Placed]]
 
 def _composite_feature(study: StudyContent, marks: Sequence[_Placed]) -> Dataset:
     """TID 4004, with TID 4005 as its properties."""
-    kind = concepts.finding_type(marks[0][1].class_name)
+    kind = concepts.composite_feature_type(marks[0][1].class_name)
     return with_children(
         sr.CodeContentItem(DCM.CompositeFeature, kind, _CONTAINS),
         _rendering_intent(),
@@ -149,9 +150,12 @@ def _single_image_finding(
 ) -> Dataset:
     """TID 4006, with its geometry as TID 4021."""
     kind = concepts.single_image_finding_type(mark.class_name)
+    # A selected region needs a description (TID 4013), and may have no probability of cancer.
+    is_region = kind == concepts.SELECTED_REGION
+    description = sr.TextContentItem(DCM.SelectedRegionDescription, mark.class_name, _PROPERTY)
     probabilities = {
         DCM.CertaintyOfFinding: mark.detection.score,
-        DCM.ProbabilityOfCancer: mark.detection.malignancy,
+        DCM.ProbabilityOfCancer: None if is_region else mark.detection.malignancy,
     }
     centre = np.reshape(mark.box, (2, 2)).mean(axis=0, keepdims=True)
     return with_children(
@@ -167,6 +171,7 @@ def _single_image_finding(
         ),
         _geometry(DCM.Center, "POINT", centre, image),
         _geometry(DCM.Outline, "POLYLINE", _outline(mark), image),
+        *([description] if is_region else []),
     )
 
 
@@ -186,15 +191,17 @@ def _geometry(name: Code, shape: str, points: NDArray[np.float64], image: int) -
 
 
 def _detections_performed(study: StudyContent) -> Dataset:
-    """TID 4015. An unsuitable image that leaves no gap, such as a raw twin, is in neither list."""
+    """TID 4015. An unsuitable image that leaves no gap, such as a raw twin, is in neither list.
+
+    An image with a caution is in both: it was searched, and is not cleared.
+    """
     searched = study.searched
-    is_scores_only = not searched and study.exam.with_status(Status.ANALYSED)
-    missing = [] if is_scores_only else study.exam.missing
+    missing = [] if study.is_scores_only else study.exam.missing + study.cautioned
     if searched:
         outcome = DCM.PartiallySucceeded if missing else DCM.Succeeded
     else:
         outcome = DCM.Failed if missing else DCM.NotAttempted
-    kinds = list(map(concepts.single_image_finding_type, study.classes))
+    kinds = dict.fromkeys(map(concepts.single_image_finding_type, study.classes))
     lists = {DCM.SuccessfulDetections: searched, DCM.FailedDetections: missing}
     return with_children(
         sr.CodeContentItem(DCM.SummaryOfDetections, outcome, _CONTAINS),

@@ -1,12 +1,14 @@
 """The coded concepts, and the items, that our DICOM objects share."""
 
 import hashlib
+import re
 
 import highdicom as hd
 from pydicom import Dataset
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
+from mammo_retina.domain.detection import is_mass
 from mammo_retina.domain.identity import IMPLANT_DISPLACED, MAGNIFIED, SPOT
 from mammo_retina.reporting.dicom.series import PRODUCT
 
@@ -50,24 +52,64 @@ _FINDINGS: dict[str, Code] = {
     "calcification": codes.SCT.CalcificationOfBreast,
     "calcification cluster": codes.SCT.CalcificationCluster,
     "architectural distortion": codes.SCT.ArchitecturalDistortionOfBreast,
+    "distortion": codes.SCT.ArchitecturalDistortionOfBreast,
     "asymmetry": codes.SCT.AsymmetricBreastTissue,
     "focal asymmetry": codes.SCT.FocalAsymmetricBreastTissue,
+}
+SELECTED_REGION: Code = codes.DCM.SelectedRegion
+_DENSITY: Code = codes.SCT.MammographyBreastDensity
+_CALCIFICATION = r"calcif|\b(micro)?calcs?\b"
+# By the words in a class's name. The first that fits counts.
+_SINGLE_IMAGE_FINDINGS: dict[str, Code] = {
+    r"\bmass(es)?\b|asymmetr": _DENSITY,
+    "individual calcif": codes.SCT.IndividualCalcification,
+    _CALCIFICATION: codes.SCT.CalcificationCluster,
+    "distortion": codes.SCT.ArchitecturalDistortionOfBreast,
+    "axillary lymph node": codes.SCT.AxillaryLymphNode,
+    "intramammary lymph node": codes.SCT.IntramammaryLymphNode,
+    "skin lesion": codes.SCT.SkinLesion,
+    "skin retraction": codes.SCT.SkinRetractionOfBreast,
+    "skin thickening": codes.SCT.SkinThickeningOfBreast,
+    "trabecular thickening": codes.SCT.TrabecularThickeningOfBreast,
 }
 
 
 def finding_type(class_name: str) -> Code:
     """The standard's finding (CID 6054) if the class names one, else a private code."""
-    if known := _FINDINGS.get(class_name.lower().replace("_", " ").replace("-", " ")):
+    if known := _FINDINGS.get(_plain(class_name)):
         return known
     digest = hashlib.sha256(class_name.encode()).hexdigest()
     return Code(f"CLASS-{digest[:10]}", PRIVATE_SCHEME, class_name)
 
 
 def single_image_finding_type(class_name: str) -> Code:
-    """CID 6014 has no mass: what one view shows is a density, and workstations draw that."""
-    kind = finding_type(class_name)
-    density: Code = codes.SCT.MammographyBreastDensity
-    return density if kind == _FINDINGS["mass"] else kind
+    """The finding in CID 6014, or else its "selected region", which takes a description.
+
+    The group has no mass or asymmetry. What one view shows is a density, which workstations draw.
+    """
+    name = _plain(class_name)
+    kinds = (kind for words, kind in _SINGLE_IMAGE_FINDINGS.items() if re.search(words, name))
+    return next(kinds, SELECTED_REGION)
+
+
+def composite_feature_type(class_name: str) -> Code:
+    """The finding in CID 6016 for marks in two views of one breast.
+
+    An asymmetry stays a density, since TID 4005 keeps its codes for marks in both breasts.
+    """
+    kind = single_image_finding_type(class_name)
+    return _FINDINGS["mass"] if kind == _DENSITY and is_mass(class_name) else kind
+
+
+def is_soft_tissue(class_name: str) -> bool:
+    """Whether a class is known to be of something other than calcifications."""
+    return single_image_finding_type(class_name) != SELECTED_REGION and not re.search(
+        _CALCIFICATION, _plain(class_name)
+    )
+
+
+def _plain(class_name: str) -> str:
+    return " ".join(re.findall("[^\\W_]+", class_name.lower()))
 
 
 def percentage(probability: float) -> float:

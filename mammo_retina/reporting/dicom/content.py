@@ -1,6 +1,5 @@
 """What the objects of one study say: its views, their numbered marks, and the exam's outcome."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -12,17 +11,14 @@ from pydicom.sr.coding import Code
 from mammo_retina.domain.boxes import Box
 from mammo_retina.domain.detection import Detection, thresholds_in_words
 from mammo_retina.domain.identity import ImageIdentity
-from mammo_retina.domain.result import BreastResult, ExamResult, ImageResult, Status
+from mammo_retina.domain.result import ExamResult, ImageResult, Status
 from mammo_retina.errors import InputError
 from mammo_retina.inference.model import ModelDescription
 from mammo_retina.reporting.dicom import concepts
-from mammo_retina.reporting.dicom.series import RESEARCH_ONLY, derived_uid, short_text
+from mammo_retina.reporting.dicom.series import derived_uid, short_text
 from mammo_retina.reporting.dicom.source import Source
 
-DISCLAIMER = f"For {RESEARCH_ONLY}. A model made this report, and no reader has assessed it."
-_SIDES = {"R": "Right", "L": "Left"}
-_SCORED = {"R": "Right breast", "L": "Left breast", "": "Exam"}
-_ABSOLUTE_PATH = re.compile(r"(?<![\w.])(?:[A-Za-z]:)?[/\\][^\s:;,'\"]+")
+SIDES = {"R": "Right", "L": "Left"}
 
 
 @dataclass(frozen=True)
@@ -78,6 +74,15 @@ class StudyContent:
         return bool(self.exam.missing)
 
     @property
+    def cautioned(self) -> list[ImageResult]:
+        """The analysed images that are outside what the model knows, and so are not cleared."""
+        return [image for image in self.exam.images if image.caution]
+
+    @property
+    def is_scores_only(self) -> bool:
+        return not self.searched and any(image.analysed for image in self.exam.images)
+
+    @property
     def summary(self) -> Code:
         """The CAD Processing and Findings Summary (PS3.16, CID 6047)."""
         analysed = self.exam.with_status(Status.ANALYSED)
@@ -91,13 +96,16 @@ class StudyContent:
             (True, True): codes.DCM.NotAllAlgorithmsSucceededWithFindings,
         }
         nothing: Code = codes.DCM.NoAlgorithmsSucceededWithoutFindings
-        return outcomes[self.is_incomplete, marked] if analysed else nothing
+        in_doubt = self.is_incomplete or bool(self.cautioned)
+        return outcomes[in_doubt, marked] if analysed else nothing
 
     def title(self, kind: str) -> str:
         """For the series' description, which may be all that a viewer shows of the outcome."""
         if not self.exam.with_status(Status.ANALYSED):
             return "NOT ANALYSED"
-        return f"INCOMPLETE {kind}" if self.is_incomplete else kind
+        if self.is_incomplete:
+            return f"INCOMPLETE {kind}"
+        return f"CAUTION {kind}" if self.cautioned else kind
 
     @property
     def algorithm_parameters(self) -> str:
@@ -119,10 +127,10 @@ class StudyContent:
     @property
     def cancer_scores(self) -> list[tuple[str, float]]:
         """Those scores that DICOM can hold as a probability, each with its side."""
-        return [(side, score) for side, score in self._scores if 0 <= score <= 1]
+        return [(side, score) for side, score in self.scores if 0 <= score <= 1]
 
     @property
-    def _scores(self) -> list[tuple[str, float]]:
+    def scores(self) -> list[tuple[str, float]]:
         """The score of each breast with an analysed view here or, without a side, the exam's."""
         here = {view.result.path for view in self.views}
         of_exam = {("", i.exam_score) for i in self.exam.images if i.exam_score is not None}
@@ -134,57 +142,11 @@ class StudyContent:
             and any(image.path in here for image in breast.analysed)
         ]
 
-    @property
-    def statements(self) -> list[str]:
-        """What became of each view of the exam, and which breasts are incomplete, in words."""
-        incomplete = [breast for breast in self.exam.breasts if breast.side and not breast.complete]
-        lines = [*map(self._fate, self.exam.images), *map(_why_incomplete, incomplete)]
-        lines += (
-            f"{_SCORED[side]}: score {score:g}, which is no probability"
-            for side, score in self._scores
-            if not 0 <= score <= 1
-        )
-        if self.exam.stray:
-            lines.append(
-                "A file that came with this study is unreadable, and may be a view that it lacks"
-            )
-        return [DISCLAIMER, *("".join(filter(str.isprintable, f"{line}.")) for line in lines)]
-
-    def _fate(self, image: ImageResult) -> str:
-        label = view_label(image.identity)
-        if not image.analysed:
-            return f"{label}: {image.status}, not analysed: {self._without_paths(image)}"
-        count = len(self.exam.shown(image))
-        marks = "1 mark" if count == 1 else f"{count or 'no'} marks"
-        if image.scores_only:
-            marks = "for a score only; the model does not search for findings"
-        if all(view.result.path != image.path for view in self.views):
-            return f"{label}: analysed, {marks}; the image is not in this DICOM study"
-        return f"{label}: analysed, {marks}"
-
-    def _without_paths(self, image: ImageResult) -> str:
-        """A path means nothing in an archive, and may name a patient."""
-        reason = " ".join(image.reason.splitlines())
-        paths = sorted((other.path for other in self.exam.images), key=lambda p: -len(str(p)))
-        for path in paths:
-            name = "the file" if path == image.path else "another file of the exam"
-            reason = reason.replace(str(path.absolute()), name)
-            for mention in (str(path), path.name):
-                reason = re.sub(rf"(?<![^\s'\"(]){re.escape(mention)}(?!\w)", name, reason)
-        return _ABSOLUTE_PATH.sub("a file", reason)
-
 
 def view_label(identity: ImageIdentity) -> str:
     """Such as `Right CC` or `Left MLO (magnified, spot)`."""
-    label = f"{_SIDES.get(identity.side, 'Unknown side,')} {identity.view or 'unknown view'}"
+    label = f"{SIDES.get(identity.side, 'Unknown side,')} {identity.view or 'unknown view'}"
     return f"{label} ({', '.join(identity.modifiers)})" if identity.modifiers else label
-
-
-def _why_incomplete(breast: BreastResult) -> str:
-    return (
-        f"{_SIDES[breast.side]} breast: incomplete, because a view failed, or a standard CC "
-        "and a standard oblique or lateral view were not both analysed"
-    )
 
 
 def numbered_marks(

@@ -15,9 +15,9 @@ from mammo_retina.reporting.dicom import concepts
 from mammo_retina.reporting.dicom.concepts import percentage, with_children
 from mammo_retina.reporting.dicom.content import NumberedMark, ReportedView, StudyContent
 from mammo_retina.reporting.dicom.series import PRODUCT, derived_uid, new_instance
+from mammo_retina.reporting.dicom.statements import statements
 
 SERIES_NUMBER = 9001
-NO_FINDING = "No finding at or above the score threshold"
 _CONTAINS = sr.RelationshipTypeValues.CONTAINS
 _MODIFIES = sr.RelationshipTypeValues.HAS_CONCEPT_MOD
 
@@ -33,7 +33,7 @@ def measurement_report(study: StudyContent, replaces: Sequence[Dataset]) -> Data
     # other titles (CID 7021) as text.
     title = codes.DCM.ImagingMeasurementReport if groups else codes.DCM.OncologyMeasurementReport
     if not groups and (searched := [view for view in study.views if view.result.searched]):
-        groups = [_no_finding(searched, algorithm, study.model.digest)]
+        groups = [_no_finding(study, searched, algorithm)]
 
     root = with_children(
         sr.ContainerContentItem(title, template_id="1500"),
@@ -130,12 +130,13 @@ def _estimates(mark: NumberedMark, reportable: frozenset[str]) -> Iterator[sr.Me
 
 
 def _no_finding(
-    views: Sequence[ReportedView], algorithm: sr.AlgorithmIdentification, model_digest: str
+    study: StudyContent, views: Sequence[ReportedView], algorithm: sr.AlgorithmIdentification
 ) -> Dataset:
     """A group without a region, which says what looked at which images."""
     images = [(v.source.completed.SOPClassUID, v.source.completed.SOPInstanceUID) for v in views]
+    name = f"No {' or '.join(study.classes)} at or above the score threshold"
     (group,) = sr.MeasurementsAndQualitativeEvaluations(
-        tracking_identifier=sr.TrackingIdentifier(derived_uid(model_digest, images), NO_FINDING),
+        tracking_identifier=sr.TrackingIdentifier(derived_uid(study.model.digest, images), name),
         algorithm_id=algorithm,
         source_images=[sr.SourceImageForMeasurementGroup(*image) for image in images],
     )
@@ -144,7 +145,7 @@ def _no_finding(
 
 def _outcome(study: StudyContent) -> Iterator[Dataset]:
     yield sr.CodeContentItem(codes.DCM.CADProcessingAndFindingsSummary, study.summary, _CONTAINS)
-    for statement in study.statements:
+    for statement in statements(study):
         yield sr.TextContentItem(codes.DCM.Comment, statement, _CONTAINS)
     # A measurement group would be the usual place, but OHIF throws on one without a region.
     for side, score in study.cancer_scores:

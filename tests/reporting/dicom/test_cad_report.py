@@ -5,8 +5,19 @@ import pytest
 from pydicom.sr.codedict import codes
 
 from mammo_retina.domain.result import Status
+from mammo_retina.reporting.dicom import concepts
 from tests.reporting.dicom.checkers import assert_conformant
-from tests.reporting.dicom.samples import MASS, OUTLINED, box_of, items, source, values, view, write
+from tests.reporting.dicom.samples import (
+    MASS,
+    MODEL,
+    OUTLINED,
+    box_of,
+    items,
+    source,
+    values,
+    view,
+    write,
+)
 
 DCM = codes.DCM
 
@@ -139,3 +150,34 @@ def test_a_report_names_the_one_that_it_replaces(tmp_path):
 
     (series,) = second.PredecessorDocumentsSequence[0].ReferencedSeriesSequence
     assert series.ReferencedSOPSequence[0].ReferencedSOPInstanceUID == first.SOPInstanceUID
+
+
+@pytest.mark.parametrize(
+    ("name", "single", "composite"),
+    [
+        ("Spiculated_Mass", "Mammography breast density", "Mammographic breast mass"),
+        ("focal asymmetry", "Mammography breast density", "Mammography breast density"),
+        ("calcification", "Calcification Cluster", "Calcification Cluster"),
+        ("distortion", *["Architectural distortion of breast"] * 2),
+        ("clip", "Selected region", "Selected region"),
+    ],
+)
+def test_every_class_gets_codes_that_the_templates_allow(tmp_path, name, single, composite):
+    mark = replace(MASS, class_name=name, match_id="1", malignancy=0.5)
+    found = {source(tmp_path / each, ViewPosition=each): [mark] for each in ("CC", "MLO")}
+    report = cad_report(found, tmp_path, model=replace(MODEL, classes=(name, name.upper())))
+
+    def meanings(concept):
+        return [item.ConceptCodeSequence[0].CodeMeaning for item in items(report, concept)]
+
+    assert meanings(DCM.SingleImageFinding) == 2 * meanings(DCM.DetectionPerformed) == [single] * 2
+    assert meanings(DCM.CompositeFeature) == [composite]
+    is_region = name == "clip"
+    assert values(report, DCM.SelectedRegionDescription) == [name] * 2 * is_region
+    assert values(report, DCM.ProbabilityOfCancer) == [50] * 2 * (not is_region)
+
+
+def test_the_findings_codes_are_of_the_standard_s_groups():
+    for kind in (*concepts._SINGLE_IMAGE_FINDINGS.values(), concepts.SELECTED_REGION):
+        assert kind in codes.cid6014
+        assert kind in codes.cid6016

@@ -37,7 +37,7 @@ def summary(report):
 
 def statements(report):
     texts = values(report, codes.DCM.Comment) + values(report, codes.DCM.ImpressionDescription)
-    return "\n".join(texts).splitlines()[1:]
+    return "\n".join(texts).splitlines()[2:]
 
 
 def uids(paths):

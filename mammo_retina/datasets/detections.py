@@ -18,9 +18,8 @@ from mammo_retina.datasets.cells import (
     parse_density,
     parse_number,
 )
-from mammo_retina.datasets.records import too_large
+from mammo_retina.datasets.limits import MAX_ROWS, too_large
 from mammo_retina.datasets.table import (
-    MAX_ROWS,
     PathResolver,
     Row,
     stream_rows,

@@ -2,22 +2,16 @@
 
 import csv
 import re
-import warnings
-import zipfile
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from mammo_retina.datasets.limits import MAX_LINES, MAX_RECORD_CHARACTERS, MAX_TABLE_MB, too_large
+from mammo_retina.datasets.workbook import Extent, sheet_rows, visible_sheets
 from mammo_retina.errors import InputError
 
-MAX_TABLE_MB = 500
-MAX_LINES = 3_000_000
-MAX_RECORD_CHARACTERS = 1_000_000
-# A workbook's sheets are read row by row, but its other parts are held whole.
-MAX_WORKBOOK_PARTS_MB = 100
 # The first wins a tie. The comma is last, since it may be a decimal mark.
 DELIMITERS = "\t;,"
 
@@ -49,10 +43,11 @@ class Grid:
     delimiter: str = ""
     sheet: str = ""
     first_line: int = 1
+    extent: Extent | None = None
 
     def records(self) -> Generator[Record, None, None]:
         """The records that hold any text, with their cells trimmed and unguarded."""
-        raw = _sheet_rows(self.path, self.sheet) if self.sheet else _csv_rows(self)
+        raw = sheet_rows(self.path, self.sheet, self.extent) if self.extent else _csv_rows(self)
         with closing(raw):
             for line, untrimmed in raw:
                 if line > MAX_LINES:
@@ -75,16 +70,10 @@ def grids_of(path: Path) -> list[Grid]:
             f"{path} is an .xls or password-protected workbook; save it as .xlsx or 'CSV UTF-8'"
         )
     if start.startswith(_ZIP):
-        with _workbook(path) as book:
-            shown = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-            return [Grid(path, sheet=sheet.title) for sheet in shown]
+        return [Grid(path, sheet=name, extent=e) for name, e in visible_sheets(path).items()]
     if hint := _EXCEL_HINT.match(start):
         return [Grid(path, chr(hint[1][0]), first_line=2)]
     return [Grid(path, delimiter) for delimiter in DELIMITERS]
-
-
-def too_large(path: Path, limit: str) -> InputError:
-    return InputError(f"{path} is above the limit of {limit} for a table")
 
 
 def guarded(text: str) -> str:
@@ -141,55 +130,3 @@ def _csv_rows(grid: Grid) -> Generator[tuple[int, Iterable[str]], None, None]:
             raise MalformedRecordError(
                 f'{grid.path}: line {first} opens a quote (") that is not closed, or is too long'
             ) from error
-
-
-@contextmanager
-def _workbook(path: Path) -> Iterator[Any]:
-    import openpyxl
-
-    try:
-        # From an open file, since openpyxl judges a path by its suffix.
-        with path.open("rb") as file:
-            _check_unpacked_size(path, zipfile.ZipFile(file).infolist())
-            with warnings.catch_warnings(action="ignore"):  # They are about styles.
-                book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            with closing(book):
-                yield book
-    except InputError:
-        raise
-    except Exception as error:  # A damaged archive surfaces as many unrelated types.
-        raise InputError(
-            f"{path} is a workbook or archive that cannot be read ({error}); "
-            "save it as .xlsx or 'CSV UTF-8'"
-        ) from error
-
-
-def _check_unpacked_size(path: Path, parts: list[zipfile.ZipInfo]) -> None:
-    if sum(part.file_size for part in parts) > MAX_TABLE_MB * 10**6:
-        raise too_large(path, f"{MAX_TABLE_MB} MB, unpacked,")
-    held = (part.file_size for part in parts if "worksheets/" not in part.filename)
-    if sum(held) > MAX_WORKBOOK_PARTS_MB * 10**6:
-        raise too_large(path, f"{MAX_WORKBOOK_PARTS_MB} MB of text and styles")
-
-
-def _sheet_rows(path: Path, name: str) -> Generator[tuple[int, Iterable[str]], None, None]:
-    with _workbook(path) as book:
-        sheet = book[name]
-        sheet.reset_dimensions()  # Some programs state them wrongly.
-        width = 0
-        for line, row in enumerate(sheet.iter_rows(), start=1):
-            cells = list(map(_as_shown, row))
-            # A sheet stores no empty cells at the end of a row.
-            width = max(width, len(cells))
-            yield line, cells + [""] * (width - len(cells)) if cells else cells
-
-
-def _as_shown(cell: Any) -> str:
-    """A number with the format 000000 keeps its leading zeros, and a date is YYYY-MM-DD."""
-    value = cell.value
-    if isinstance(value, datetime):
-        return value.date().isoformat()
-    if isinstance(value, int | float) and not isinstance(value, bool) and value % 1 == 0:
-        padded = re.fullmatch("0+", cell.number_format)
-        return f"{value:0{len(padded[0]) if padded else 1}.0f}"
-    return "" if value is None else str(value)

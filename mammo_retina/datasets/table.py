@@ -15,13 +15,12 @@ from typing import Any
 from mammo_retina.atomic import replacing
 from mammo_retina.datasets.layout import Expected, Layout, find_layout
 from mammo_retina.datasets.layout import column_name as column_name
-from mammo_retina.datasets.records import grids_of, guarded, too_large
+from mammo_retina.datasets.limits import MAX_CELLS, MAX_ROWS, MAX_TEXTS, too_large
+from mammo_retina.datasets.records import grids_of, guarded
 from mammo_retina.errors import raise_row_errors
 
 Cell = str | int | float | None
 
-# Of a table that is held in memory. Empty rows do not count, and empty cells do.
-MAX_ROWS, MAX_CELLS, MAX_TEXTS = 600_000, 20_000_000, 4_000_000
 _PLAIN, _NEEDS_QUOTES = re.compile(r"[\w./][\w./-]*"), re.compile(r'[,"\r\n]')
 # How a byte of a file's name that is not UTF-8 is written: \udcff for 0xFF.
 _ESCAPED_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])")

@@ -6,7 +6,8 @@ import zipfile
 
 import pytest
 
-from mammo_retina.datasets.table import MAX_ROWS, read_table
+from mammo_retina.datasets.limits import MAX_ROWS
+from mammo_retina.datasets.table import read_table
 from mammo_retina.errors import InputError
 
 CAPPED = """

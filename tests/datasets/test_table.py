@@ -9,7 +9,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from mammo_retina.datasets.cells import parse_birads, parse_density, parse_number
-from mammo_retina.datasets.records import MAX_TABLE_MB
+from mammo_retina.datasets.limits import MAX_TABLE_MB
 from mammo_retina.datasets.table import read_table, write_table
 from mammo_retina.errors import InputError
 

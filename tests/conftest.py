@@ -41,7 +41,8 @@ def real_data():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _private_cache(tmp_path_factory):
+def _private_folders(tmp_path_factory):
+    os.environ["MAMMO_RETINA_KEYS"] = str(tmp_path_factory.mktemp("keys"))
     os.environ["MAMMO_RETINA_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 

@@ -25,6 +25,7 @@ from mammo_retina.datasets.cells import (
     parse_pathology,
 )
 from mammo_retina.datasets.dates import date_readings
+from mammo_retina.datasets.listing import refuse_unnamed_visits, told_apart
 from mammo_retina.datasets.misplaced_boxes import misplaced_boxes
 from mammo_retina.datasets.table import PathResolver, Row, Table, read_table
 from mammo_retina.domain.annotation import AnnotatedImage, Lesion, has_cancer
@@ -162,6 +163,8 @@ def annotated_images(
             f"{table.path}: cells after the eighth, as on line {table.overlong_lines[0]}, "
             "are left out; add a header to keep them"
         )
+    images = told_apart(images)
+    refuse_unnamed_visits(table.path, images, {image.path: image.columns for image in images})
     if placed := studies_of_strays(damaged, images):
         images = [replace(i, identity=placed.get(i.path, i.identity)) for i in images]
     images = with_findings_of_other_views(images)
@@ -190,12 +193,13 @@ def with_findings_of_other_views(images: Sequence[AnnotatedImage]) -> list[Annot
     return [replace(i, unboxed_finding=True) if i.path in unboxed else i for i in images]
 
 
-def read_image_table(path: Path) -> list[ImageFile]:
-    """Each image of any table with a `path` column, once, and what the table says of it."""
+def read_image_table(path: Path) -> dict[ImageFile, Row]:
+    """Each image of a table with a `path` column, as it is identified there, and its first row."""
     table = read_table(path, ("path",))
     resolve = PathResolver(table.path)
     raise_row_errors(path, [(r.line, "the path is empty") for r in table.rows if not r["path"]])
     identities: dict[Path, ImageIdentity] = {}
+    first_rows: dict[Path, Row] = {}
     problems = []
     for row in table.rows:
         file, identity = resolve(row["path"]), parse_identity(row)
@@ -206,10 +210,11 @@ def read_image_table(path: Path) -> list[ImageFile]:
             ]
             identity = earlier.or_else(identity)
         identities[file] = identity
+        first_rows.setdefault(file, row)
     raise_row_errors(path, problems)
     if not identities:
         raise InputError(f"{path} holds no rows")
-    return [ImageFile(file, identity) for file, identity in identities.items()]
+    return {ImageFile(file, identity): first_rows[file] for file, identity in identities.items()}
 
 
 def attributes_of(image: AnnotatedImage) -> list[tuple[float, float]]:

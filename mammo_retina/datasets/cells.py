@@ -162,13 +162,14 @@ def parse_identity(row: Row) -> ImageIdentity:
     side, view, modifiers = _side_and_view(row["side"], row["view"], row["modifiers"])
     return ImageIdentity(
         patient_id=_stated(row["patient_id"]),
-        study_id=_stated(row["study_id"]),
+        study_id=_stated(row["study_id"]) or _stated(row["exam_id"]),
         study_date=_iso_date(_stated(row["study_date"]), row.layout),
         accession=_stated(row["accession"]),
         side=side,
         view=view,
         modifiers=modifiers,
         source="" if row[SOURCE_IS_FOLDER] == "1" else row["source"],
+        person_number=int(number) if (number := row["person_number"]).isdecimal() else 0,
     )
 
 

@@ -1,9 +1,8 @@
 """Finding the exam that a table's row means. A row that could mean two visits means neither."""
 
 import re
-import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Generic
@@ -12,10 +11,8 @@ from mammo_retina.datasets.dates import CERTAIN, DAY_FIRST, MONTH_FIRST, date_re
 from mammo_retina.datasets.row_keys import KEYS, RowKeys
 from mammo_retina.domain.exam import Exam, Image
 from mammo_retina.domain.identity import ImageIdentity
+from mammo_retina.domain.ids import ROUNDED, loose_id, same_id, unless_rounded
 
-# What a spreadsheet makes of a long number, whose last digits are then lost.
-_ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
-_NUMBER = re.compile(r"(\d+|[1-9]\d{0,2}([,. ']\d{3})+)([.,]0{1,2})?")
 _ORDERS = {DAY_FIRST, MONTH_FIRST}
 
 
@@ -33,7 +30,7 @@ class Study(Generic[Image]):
 
 @dataclass(frozen=True, slots=True)
 class Visit(Generic[Image]):
-    """The study that a row means, or the studies into which an archive divided one visit.
+    """The study that a row means, or those of one woman and day that share its accession.
 
     Attributes:
         patient_id: The table's, with any leading zeros that only the images have kept.
@@ -59,31 +56,13 @@ class Visit(Generic[Image]):
         raise NoJoinError(f"its exam has no image of side {' or '.join(sides)}")
 
 
-def same_id(one: str, other: str) -> bool:
-    """Whether two IDs differ by no more than their case, or what a spreadsheet does to a number."""
-    return one == other or _loose(one) == _loose(other)
-
-
-def unless_rounded(identifier: str) -> str:
-    """The ID, or nothing if a spreadsheet has turned it into the likes of 1.2E+11."""
-    return "" if _ROUNDED.fullmatch(identifier) else identifier
-
-
-def _loose(identifier: str) -> str:
-    if identifier.isascii() and identifier.isdigit():
-        return identifier.lstrip("0") or "0"
-    plain = unicodedata.normalize("NFKC", identifier).casefold()
-    number = _NUMBER.fullmatch(plain)
-    return re.sub(r"\D", "", number[1]).lstrip("0") or "0" if number else plain
-
-
 class _Index(Generic[Image]):
     """Studies by one of their IDs, which a spreadsheet may have taken for a number."""
 
     def __init__(self, key: str, studies: Iterable[Study[Image]], rows: Iterable[RowKeys]) -> None:
         self._studies: dict[str, list[Study[Image]]] = defaultdict(list)
         for study in studies:
-            if value := getattr(study.identity, key):
+            for value in {getattr(image.identity, key) for image in study.images} - {""}:
                 self._studies[value].append(study)
         self._written = {getattr(row, key) for row in rows}
 
@@ -91,7 +70,7 @@ class _Index(Generic[Image]):
     def _unwritten(self) -> dict[str, list[str]]:
         loosely = defaultdict(list)
         for value in sorted(self._studies.keys() - self._written):
-            loosely[_loose(value)].append(value)
+            loosely[loose_id(value)].append(value)
         return loosely
 
     @cached_property
@@ -106,7 +85,7 @@ class _Index(Generic[Image]):
         """The images' IDs that a cell could mean. 7 can mean 007, unless the table has 007 too."""
         if written in self._studies:
             return [written]
-        return self._unwritten.get(_loose(written), []) if written else []
+        return self._unwritten.get(loose_id(written), []) if written else []
 
     def studies(self, written: str) -> list[Study[Image]]:
         matches = self.matches(written)
@@ -176,14 +155,18 @@ class ExamFinder(Generic[Image]):
         stated = [f"{key} {getattr(row, key)}" for key in KEYS if getattr(row, key)]
         if not stated:
             raise NoJoinError("it names no patient, accession or study")
-        hint = " (a spreadsheet has rounded it)" if _ROUNDED.search(" ".join(stated)) else ""
+        hint = " (a spreadsheet has rounded it)" if ROUNDED.search(" ".join(stated)) else ""
         raise NoJoinError(f"no mammogram has the {' or '.join(stated)}{hint}")
 
     def _named_by(self, row: RowKeys) -> list[Study[Image]]:
         by_study = self._studies.studies(row.study_id)
         if row.patient_id and self._studies.is_shared(row.study_id):
             own = self._patients.studies(row.patient_id)
-            by_study = [study for study in own if same_id(study.identity.study_id, row.study_id)]
+            by_study = [
+                study
+                for study in own
+                if any(same_id(i.identity.study_id, row.study_id) for i in study.images)
+            ]
         by_accession = self._accessions.studies(row.accession)
         if by_study and by_accession and set(by_study).isdisjoint(by_accession):
             raise NoJoinError("its study and its accession are those of different exams")
@@ -209,7 +192,8 @@ class ExamFinder(Generic[Image]):
             own = self._patients.studies(fitting[0].identity.patient_id)
             if any(study.identity.study_date in days for study in own):
                 raise NoJoinError("its accession or study is of one exam, and its date of another")
-        if len({(s.identity.patient_id, s.identity.study_date) for s in fitting}) > 1:
+        visits = [study.identity for study in fitting]
+        if len({(v.patient_id, v.person_number, v.study_date) for v in visits}) > 1:
             raise NoJoinError(_could_be(fitting))
         return fitting
 
@@ -237,11 +221,11 @@ class ExamFinder(Generic[Image]):
         if not dated:
             if days and all(study.identity.study_date for study in possible):
                 raise NoJoinError(f"the patient has no exam on {row.date}; {_has(own)}")
-            if not _is_one_visit(own):
+            if len(own) > 1:
                 raise NoJoinError(_could_be(own))
             if self._visits_in_table[row.patient_id] > 1:
                 raise NoJoinError("the table has several visits, and nothing tells which is here")
-        if not _is_one_visit(dated or possible):
+        if len(dated) > 1:
             raise NoJoinError(_could_be(dated))
         return dated or possible
 
@@ -268,20 +252,8 @@ class ExamFinder(Generic[Image]):
 
 
 def _patient_of(row: RowKeys, exam: ImageIdentity) -> str:
-    is_the_exams = _ROUNDED.fullmatch(row.patient_id) or same_id(exam.patient_id, row.patient_id)
+    is_the_exams = ROUNDED.fullmatch(row.patient_id) or same_id(exam.patient_id, row.patient_id)
     return exam.patient_id if is_the_exams else row.patient_id
-
-
-def _is_one_visit(studies: Collection[Study[Image]]) -> bool:
-    """Some archives give each view a study of its own."""
-    if len(studies) == 1:
-        return True
-    views = [
-        view for s in studies for view in {(i.identity.side, i.identity.view) for i in s.images}
-    ]
-    visits = {(study.identity.study_date, study.identity.accession) for study in studies}
-    is_known = all(map(any, visits))
-    return len(visits) == 1 and is_known and len(set(views)) == len(views)
 
 
 def _could_be(studies: Iterable[Study[Image]]) -> str:
@@ -294,4 +266,8 @@ def _has(studies: Iterable[Study[Image]]) -> str:
 
 def _names(studies: Iterable[Study[Image]]) -> list[str]:
     identities = (study.identity for study in studies)
-    return sorted(f"{i.study_date} {i.accession or i.study_id}".strip() for i in identities)
+    return sorted(
+        f"{i.study_date} {i.accession or i.study_id}".strip()
+        + (f" of person {i.person_number}" if i.person_number else "")
+        for i in identities
+    )

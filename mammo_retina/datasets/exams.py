@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mammo_retina.datasets.annotations import Contradictions, read_image_table
+from mammo_retina.datasets.listing import refuse_unnamed_visits, told_apart
 from mammo_retina.datasets.walking import absolute, files_under
 from mammo_retina.domain.exam import Exam, ImageFile, group_into_exams, possible_studies
 from mammo_retina.domain.identity import identify
@@ -39,8 +40,8 @@ def list_exams(
     images: dict[Path, ImageFile] = {}
     unreadable: list[Path] = []
     for table in filter(is_table, paths):
-        contradictions = Contradictions()
-        for row in with_progress(read_image_table(table), "reading headers"):
+        contradictions, rows = Contradictions(), read_image_table(table)
+        for row in with_progress(list(rows), "reading headers"):
             header = read_identity(row.path)
             contradictions.check(row.path.name, row.identity, header)
             images.setdefault(
@@ -49,6 +50,8 @@ def list_exams(
             if not header.study_id and not _is_readable(row.path):
                 unreadable.append(row.path)
         contradictions.report(table)
+        cells = {image.path: row for image, row in rows.items()}
+        refuse_unnamed_visits(table, [images[path] for path in cells], cells)
 
     walked = [path for path in paths if not is_table(path)]
     named = set(map(absolute, walked))
@@ -73,7 +76,7 @@ def list_exams(
     if passed_over := len(others) - len(damaged_files):
         log.info("passed over %d file(s) that are no images", passed_over)
     strays = [*damaged_files, *(file for file in unreadable if _has_dicom_name(file, patterns))]
-    return _exams_with_strays(images, strays)
+    return _exams_with_strays({i.path: i for i in told_apart(list(images.values()))}, strays)
 
 
 def _exams_with_strays(
@@ -88,7 +91,9 @@ def _exams_with_strays(
         else:
             in_doubt |= {study.study_id: stray.path for study in studies}
     exams = group_into_exams({**images, **placed}.values())
-    return [replace(e, stray=in_doubt.get(e.images[0].identity.study_id)) for e in exams]
+    return (
+        [replace(e, stray=in_doubt.get(e.identity.study_id)) for e in exams] if in_doubt else exams
+    )
 
 
 def _is_readable(file: Path) -> bool:

@@ -27,6 +27,7 @@ ALIASES = {
     "view": "viewposition",
     "mask_path": "mask",
     "study_id": "study studyuid studyinstanceuid",
+    **dict.fromkeys(("exam_id", "person_number"), ""),
     "study_date": "examdate",
     "accession": "accessionnumber accessionno",
     **dict.fromkeys(("pathology", "subtlety", "modifiers", "source", "cancer", "ignore"), ""),

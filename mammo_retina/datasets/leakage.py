@@ -7,7 +7,7 @@ from pathlib import Path
 
 from scipy.cluster.hierarchy import DisjointSet
 
-from mammo_retina.domain.exam import Identified, patients_of
+from mammo_retina.domain.exam import Identified, possible_patients
 from mammo_retina.errors import some_of
 from mammo_retina.imaging.copies import image_keys, look_alikes
 
@@ -36,7 +36,7 @@ def leakage_groups(images: Sequence[Identified]) -> list[str]:
 
     Patients who share a copy of an image are one group, named after the first of them.
     """
-    patients = _patients(images)
+    patients = possible_patients(images)
     linked = DisjointSet(patients)
     owners: dict[str, str] = {}
     for patient, digest in zip(patients, _digests(images), strict=True):
@@ -53,7 +53,7 @@ def leakage_groups(images: Sequence[Identified]) -> list[str]:
 def overlap(first: Sequence[Identified], second: Sequence[Identified]) -> Overlap:
     """What would leak if a model learnt from one set and was scored on the other."""
     images = [*first, *second]
-    records = list(zip(images, _patients(images), _digests(images), strict=True))
+    records = list(zip(images, possible_patients(images), _digests(images), strict=True))
     ours, theirs = records[: len(first)], records[len(first) :]
     shared = {patient for _, patient, _ in ours} & {patient for _, patient, _ in theirs}
     originals = {digest: image.path for image, _, digest in ours}
@@ -84,13 +84,6 @@ def _with_look_alikes(images: Sequence[Identified], patients: Sequence[str]) -> 
         log.warning("all these patients have the same picture, so no score on them is honest")
         return []
     return groups
-
-
-def _patients(images: Sequence[Identified]) -> list[str]:
-    """An image without a patient ID takes that of another image of its study."""
-    known = list(zip((image.identity for image in images), patients_of(images), strict=True))
-    of_study = {i.study_id: patient for i, patient in known if i.study_id and i.patient_id}
-    return [patient if i.patient_id else of_study.get(i.study_id, patient) for i, patient in known]
 
 
 def _digests(images: Sequence[Identified]) -> list[str]:

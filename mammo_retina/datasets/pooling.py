@@ -13,6 +13,7 @@ from mammo_retina.datasets.annotations import (
     with_findings_of_other_views,
 )
 from mammo_retina.datasets.cells import SOURCE_IS_FOLDER
+from mammo_retina.datasets.listing import told_apart
 from mammo_retina.datasets.table import Table
 from mammo_retina.domain.annotation import AnnotatedImage, has_cancer
 from mammo_retina.errors import InputError
@@ -75,7 +76,7 @@ def pooled(images_by_table: Mapping[Path, list[AnnotatedImage]]) -> list[Annotat
             kept[image.path] = _merged(earlier, image) if earlier else image
         if repeats:
             log.warning(f"{table} repeats {repeats:,} image(s) of another table; each counts once")
-    return with_findings_of_other_views(list(kept.values()))
+    return with_findings_of_other_views(told_apart(list(kept.values())))
 
 
 def _with_source(table: Table, name: str) -> Table:

@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Literal, NamedTuple
 
-from mammo_retina.datasets.exam_finding import ExamFinder, NoJoinError, same_id, unless_rounded
+from mammo_retina.datasets.exam_finding import ExamFinder, NoJoinError
 from mammo_retina.datasets.exporting.names import NYU_INDEX, parse_place
 from mammo_retina.datasets.image_finding import ImageFinder
 from mammo_retina.datasets.row_keys import KEYS
@@ -17,6 +17,7 @@ from mammo_retina.datasets.score_rows import Level, ScoreRow, ScoreTable, read_s
 from mammo_retina.datasets.score_rows import holds_scores as holds_scores
 from mammo_retina.domain.annotation import AnnotatedImage
 from mammo_retina.domain.exam import group_into_exams
+from mammo_retina.domain.ids import same_id, unless_rounded
 from mammo_retina.errors import SHOWN_REASONS, InputError, raise_row_errors
 
 

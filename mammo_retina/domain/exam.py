@@ -1,14 +1,16 @@
 """Grouping images into patients, exams and breasts."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import product
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
-from mammo_retina.domain.identity import ImageIdentity
+from mammo_retina.domain.grouping import exam_places, patient_ids, with_sources
+from mammo_retina.domain.identity import STANDARD_VIEWS, ImageIdentity
+from mammo_retina.domain.ids import loose_id
 
 
 class Identified(Protocol):
@@ -42,7 +44,7 @@ class Breast(Generic[Image]):
 
 @dataclass(frozen=True, slots=True)
 class Exam(Generic[Image]):
-    """One study of one patient. `stray` is an unreadable file that could be a view it lacks."""
+    """One visit of one patient. `stray` is an unreadable file that could be a view it lacks."""
 
     images: tuple[Image, ...]
     stray: Path | None = None
@@ -64,39 +66,56 @@ class Exam(Generic[Image]):
 def patient_name(image: Identified) -> str:
     """The patient's ID or, without one, whatever else the views of her exam share."""
     known = image.identity
-    return (
-        known.patient_id or known.study_id or known.accession or known.name_stem or str(image.path)
-    )
+    number = f" #{known.person_number}" if known.person_number else ""
+    return known.patient_id or _stand_in(image) + number
 
 
 def patients_of(images: Sequence[Identified]) -> list[str]:
     """A key for each image, equal where the patient is the same.
 
-    Equal IDs are two people only if every image with that ID states a source, and these differ.
+    An ID is one patient, whatever her names. Without an ID, each exam counts as a patient.
     """
-    names = [patient_name(image) for image in images]
-    sources = defaultdict(set)
-    for name, image in zip(names, images, strict=True):
-        sources[name].add(image.identity.source)
-    return [
-        f"{name} ({image.identity.source})"
-        if len(sources[name]) > 1 and all(sources[name])
-        else name
-        for name, image in zip(names, images, strict=True)
-    ]
+    identities = [image.identity for image in images]
+    return with_sources(_names(images, patient_ids(identities), patient_name), identities)
+
+
+def possible_patients(images: Sequence[Identified]) -> list[str]:
+    """As `patients_of`, but doubt joins: for dividing sets, and for whom a model has seen.
+
+    All spellings of an ID, such as 007 and 7, are one key. So is a study without an ID, whatever
+    names its images bear.
+    """
+    identities = [replace(image.identity, person_number=0) for image in images]
+    ids, spellings = patient_ids(identities), dict[str, str]()
+    for patient in sorted(set(ids)):
+        spellings.setdefault(loose_id(patient), patient)
+    names = _names(images, [spellings[loose_id(patient)] for patient in ids], _stand_in)
+    return with_sources(names, identities)
 
 
 def group_into_exams(images: Iterable[Image]) -> list[Exam[Image]]:
-    """Exams in the order of their first images.
-
-    An exam is one study of one patient; without a study, one patient's images; and without either,
-    the files of a folder whose names differ only in side and view.
-    """
+    """Exams in the order of their first images, by the rule of `grouping.exam_places`."""
     listed = list(images)
-    exams = defaultdict(list)
-    for patient, image in zip(patients_of(listed), listed, strict=True):
-        exams[patient, image.identity.study].append(image)
-    return [Exam(tuple(members)) for members in exams.values()]
+    exams = exam_places([image.identity for image in listed])
+    return [Exam(tuple(listed[place] for place in places)) for places in exams]
+
+
+def _stand_in(image: Identified) -> str:
+    known = image.identity
+    return known.study_id or known.accession or known.name_stem or str(image.path)
+
+
+def _names(
+    images: Sequence[Identified], ids: Sequence[str], name_of: Callable[[Identified], str]
+) -> list[str]:
+    """The `ids`, with one name for all the images of each exam that has none."""
+    names = list(ids)
+    unnamed = [place for place, patient in enumerate(ids) if not patient]
+    for exam in exam_places([images[place].identity for place in unnamed]):
+        name = min(name_of(images[unnamed[n]]) for n in exam)
+        for n in exam:
+            names[unnamed[n]] = name
+    return names
 
 
 def studies_of_strays(
@@ -123,22 +142,22 @@ def possible_studies(
     """
     strays = [stray for stray in strays if not stray.identity.study_id]
     around = {folder for stray in strays for folder in stray.path.parents}
-    studies: dict[Path, dict[tuple[str, str], ImageIdentity]] = defaultdict(dict)
-    views = defaultdict(set)
-    for image in images if strays else ():
-        if (known := image.identity).study_id:
-            key, study = (known.patient_id, known.study_id), Exam((image,)).identity
-            if known.is_standard:
-                views[key].add((known.side, known.view))
-            for folder in around.intersection(image.path.parents):
-                studies[folder].setdefault(key, replace(study, name_stem=""))
+    studies: dict[Path, dict[int, ImageIdentity]] = defaultdict(dict)
+    views = {}
+    exams = group_into_exams(image for image in images if image.identity.study_id) if strays else []
+    for key, exam in enumerate(exams):
+        study = replace(exam.identity, name_stem="")
+        identities = (image.identity for image in exam.images)
+        views[key] = {(known.side, known.view) for known in identities if known.is_standard}
+        for folder in around.intersection(f for image in exam.images for f in image.path.parents):
+            studies[folder][key] = study
     for stray in strays:
         known = stray.identity
         nearest = next((studies[f] for f in stray.path.parents if f in studies), {})
         fitting = [key for key, study in nearest.items() if not study.contradictions(known)]
         if len(fitting) > 1:
             could_be = set(
-                product(known.side or "RL", [known.view] if known.view else ["CC", "MLO"])
+                product(known.side or "RL", [known.view] if known.view else STANDARD_VIEWS)
             )
             fitting = [key for key in fitting if could_be - views[key]]
         yield stray, [nearest[key] for key in fitting]

@@ -1,13 +1,18 @@
 """Whose image a file is, and which view of which breast it shows."""
 
 import re
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import reduce
 from operator import attrgetter
 from pathlib import Path
+from typing import Any
+
+from mammo_retina.domain.ids import is_placeholder, same_id, source_key, unless_rounded
+from mammo_retina.domain.person import Person
 
 # In the order in which they hang.
 VIEWS = ("CC", "MLO", "ML", "LM", "LMO", "XCC", "XCCL", "XCCM", "FB", "SIO", "ISO")
+STANDARD_VIEWS = frozenset({"CC", "MLO"})
 OBLIQUE_OR_LATERAL = frozenset({"MLO", "ML", "LM", "LMO"})
 SPOT, MAGNIFIED, IMPLANT_DISPLACED = "spot", "magnified", "implant displaced"
 
@@ -34,6 +39,9 @@ _SIDE_OR_VIEW = re.compile(
 class ImageIdentity:
     """What a table, a header or a file's name says about an image. What it does not say is empty.
 
+    A placeholder, such as `Anonymous`, is no ID. Results store this class, and their keys are
+    digests of its `repr`, so a new field needs a default and must stay out of that.
+
     Attributes:
         study_date: As YYYY-MM-DD.
         side: L or R: the breast, and not the way that it faces.
@@ -41,6 +49,8 @@ class ImageIdentity:
         modifiers: What makes this no standard view, such as `SPOT`.
         source: The data set, where a table states it.
         name_stem: The folder and name that the file shares with its exam's other views.
+        person_number: 1, 2 and so on where one visit's images are of several women; otherwise 0.
+        person: The header's name and birth date, which are lost when the identity is stored.
     """
 
     patient_id: str = ""
@@ -52,6 +62,17 @@ class ImageIdentity:
     modifiers: tuple[str, ...] = ()
     source: str = ""
     name_stem: str = ""
+    person_number: int = field(default=0, repr=False)
+    person: Person = field(default=Person(), repr=False)
+
+    def __post_init__(self) -> None:
+        for name in _IDS:
+            if (value := getattr(self, name)) and is_placeholder(value):
+                object.__setattr__(self, name, "")
+
+    def __setstate__(self, facts: list[Any]) -> None:
+        """Unpickle. The node's spools hold identities from before the last fields were added."""
+        ImageIdentity.__init__(self, *facts)
 
     @property
     def study(self) -> str:
@@ -70,17 +91,35 @@ class ImageIdentity:
     def contradictions(self, other: "ImageIdentity") -> list[str]:
         """The names of the facts that both state, and state differently."""
         pairs = zip(_FACT_NAMES, _facts(self), _facts(other), strict=True)
-        return [name for name, ours, theirs in pairs if ours and theirs and ours != theirs]
+        return [
+            name for name, ours, theirs in pairs if ours and theirs and _differ(name, ours, theirs)
+        ]
 
 
-_FACT_NAMES = tuple(field.name for field in fields(ImageIdentity))
+_IDS = ("patient_id", "study_id", "accession")
+_FACT_NAMES = tuple(fact.name for fact in fields(ImageIdentity))
 _facts = attrgetter(*_FACT_NAMES)
+
+
+def _differ(fact: str, ours: Any, theirs: Any) -> bool:
+    if fact in _IDS:
+        return not same_id(ours, theirs)
+    if fact == "source":
+        return source_key(ours) != source_key(theirs)
+    return bool(ours.differs_from(theirs) if fact == "person" else ours != theirs)
 
 
 def identify(
     path: Path, table: ImageIdentity | None = None, header: ImageIdentity | None = None
 ) -> ImageIdentity:
-    """Take each fact from the table, or else the header, or else the file's name."""
+    """Take each fact from the table, or else the header, or else the file's name.
+
+    An ID that a spreadsheet has respelt or rounded, such as 41270 for 0041270, is the header's.
+    """
+    for name in _IDS if table and header else ():
+        written, kept = getattr(table, name), getattr(header, name)
+        if table and written and kept and (same_id(written, kept) or not unless_rounded(written)):
+            table = replace(table, **{name: kept})
     return reduce(ImageIdentity.or_else, filter(None, (table, header, identity_in_name(path))))
 
 

@@ -22,6 +22,7 @@ from mammo_retina.domain.identity import (
     side_in,
     view_in,
 )
+from mammo_retina.domain.person import Person
 from mammo_retina.imaging.dicom_file import BEFORE_PIXELS, read_up_to
 from mammo_retina.imaging.formats import Format, format_of
 from mammo_retina.imaging.header import (
@@ -228,7 +229,15 @@ def _identity(header: Dataset) -> ImageIdentity:
         side=side(header),
         view=view(header),
         modifiers=_modifiers(header),
+        person=_person(header),
     )
+
+
+def _person(header: Dataset) -> Person:
+    """A name that repeats the ID says nothing more. CBIS-DDSM gives each view its own of both."""
+    name = text(header, "PatientName")
+    is_the_id = name.rstrip("^") == text(header, "PatientID")
+    return Person.of("" if is_the_id else name, text(header, "PatientBirthDate"))
 
 
 def _study_date(header: Dataset) -> str:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from mammo_retina.datasets.exam_finding import same_id
 from mammo_retina.datasets.score_tables import JoinedScores, join_scores
 from mammo_retina.digests import has_digest
 from mammo_retina.domain.annotation import AnnotatedImage
 from mammo_retina.domain.exam import group_into_exams
+from mammo_retina.domain.ids import same_id
 from mammo_retina.domain.result import ExamResult, ImageResult, Status, classes_in
 from mammo_retina.errors import SHOWN_REASONS, InputError
 from mammo_retina.evaluation.predictions import Predictions

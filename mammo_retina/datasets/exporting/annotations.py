@@ -57,6 +57,8 @@ class SourceTables:
         """Write the table, and any masks that had to be mirrored. `numbered` adds `NYU_INDEX`."""
         own = [column for column in self._columns if column not in _OUTDATED]
         added = ["cancer", *(["label_only"] if "x1" in own else []), "original_path", "mirrored"]
+        if any(image.identity.person_number for images in exams for image in images):
+            added.append("person_number")
         columns = ["path", *own, *IDENTITY, *added, *([NYU_INDEX] if numbered else [])]
         rows = (
             cells | {NYU_INDEX: format_place(index, len(exams))}
@@ -76,6 +78,9 @@ class SourceTables:
                 "original_path": relative_path(image.path, folder / ANNOTATIONS),
                 "mirrored": int(image.mirrored),
             }
+            if known.person_number:
+                # A PNG has no name or birth date to tell her from the other woman.
+                shared["person_number"] = known.person_number
             if not (known.patient_id or known.study_id or known.accession):
                 # The original names held this exam together, and the PNGs' names do not.
                 shared["patient_id"] = export_id_in(images[0].name)

@@ -3,11 +3,12 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from mammo_retina.datasets.exam_finding import ExamFinder, NoJoinError, Visit, unless_rounded
+from mammo_retina.datasets.exam_finding import ExamFinder, NoJoinError, Visit
 from mammo_retina.datasets.importers.biopsy_sheet import SheetRow
 from mammo_retina.datasets.importers.pacs_export import Instance
 from mammo_retina.domain.exam import group_into_exams
 from mammo_retina.domain.identity import ImageIdentity
+from mammo_retina.domain.ids import unless_rounded
 
 
 @dataclass

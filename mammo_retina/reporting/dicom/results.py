@@ -206,7 +206,8 @@ def _folder_name(study: StudyContent) -> str:
     """
     source, exam = study.views[0].source, study.exam.identity
     known_as = source.completed.StudyInstanceUID if source.has_study else source.path.stem
-    key = (*source.study_key, exam.patient_id, exam.study, exam.source)
+    key: tuple[str, ...] = (*source.study_key, exam.patient_id, exam.study, exam.source)
+    key += (str(exam.person_number),) if exam.person_number else ()
     return f"{_plain(known_as)}_{digest_of(key)[:10]}"
 
 

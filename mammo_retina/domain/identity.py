@@ -15,18 +15,33 @@ VIEWS = ("CC", "MLO", "ML", "LM", "LMO", "XCC", "XCCL", "XCCM", "FB", "SIO", "IS
 STANDARD_VIEWS = frozenset({"CC", "MLO"})
 OBLIQUE_OR_LATERAL = frozenset({"MLO", "ML", "LM", "LMO"})
 SPOT, MAGNIFIED, IMPLANT_DISPLACED = "spot", "magnified", "implant displaced"
+PARTIAL, OTHER_MODIFIER = "partial", "other modifier"
 
 _SIDES = {"R": "R", "RT": "R", "RIGHT": "R", "L": "L", "LT": "L", "LEFT": "L"}
 _SPELLED_OUT_VIEWS = {"CRANIOCAUDAL": "CC", "MEDIOLATERALOBLIQUE": "MLO", "MEDIOLATERAL": "ML"}
+# The 14 view modifiers of DICOM (CID 4015), a part of a view, and a code that is not among them.
 _MODIFIER_WORDS = {
-    SPOT: r"spot(?:[\W_]?compression)?",
-    MAGNIFIED: r"mag(?:nified|nification)?",
-    IMPLANT_DISPLACED: r"implant[\W_]?displaced|eklund",
+    SPOT: "spot(?: compression)?",
+    MAGNIFIED: "mag(?:nified|nification)?",
+    IMPLANT_DISPLACED: "implant displaced|eklund",
+    "anterior compression": "anterior compression",
+    "axillary tail": "axillary tail",
+    "axillary tissue": "axillary tissue",
+    "cleavage": "cleavage",
+    "inframammary fold": "infra mammary fold",
+    "nipple in profile": "nipple in profile",
+    "rolled inferior": "rolled inferior(?:ly)?",
+    "rolled lateral": "rolled lateral(?:ly)?",
+    "rolled medial": "rolled medial(?:ly)?",
+    "rolled superior": "rolled superior(?:ly)?",
+    "tangential": "tangential",
+    PARTIAL: "partial(?: view)?",
+    OTHER_MODIFIER: "other modifier|rolled(?! (?:inf|lat|med|sup))",
 }
 # Unlike \b, these take an underscore for the end of a word.
 _START, _END = r"(?<![^\W_])", r"(?![^\W_])[\W_]*"
 _MODIFIERS = {
-    name: re.compile(f"{_START}(?:{words}){_END}", re.IGNORECASE)
+    name: re.compile(f"{_START}(?:{words}){_END}".replace(" ", r"[\W_]?"), re.IGNORECASE)
     for name, words in _MODIFIER_WORDS.items()
 }
 # A side, a view or both, as in RIGHT, mlo or LCC. RCCID is a right CC with the implant displaced.
@@ -125,11 +140,7 @@ def identify(
 
 def identity_in_name(path: Path) -> ImageIdentity:
     """What a name such as `P_00018_RIGHT_CC.jpg` or `12-lmlo-spot.png` says."""
-    words = _SIDE_OR_VIEW.findall(path.stem)
-    views = {view.upper() for _, view, _ in words if view}
-    # Without a view, a lone R or L could stand for anything.
-    sides = {_SIDES[side.upper()] for side, _, _ in words if len(side) > 2 or (side and views)}
-    side, view = (found.pop() if len(found) == 1 else "" for found in (sides, views))
+    side, view = side_and_view_in(path.stem)
     if not (side or view):
         return ImageIdentity()
     stem, modifiers = path.stem, modifiers_in(path.stem)
@@ -137,6 +148,16 @@ def identity_in_name(path: Path) -> ImageIdentity:
         stem = pattern.sub("", stem)
     shared = (path.parent / stem.strip("-_. ")).as_posix()
     return ImageIdentity(side=side, view=view, modifiers=modifiers, name_stem=shared)
+
+
+def side_and_view_in(text: str) -> tuple[str, str]:
+    """The side and the view that a label names. Each is empty if it names none, or several."""
+    words = _SIDE_OR_VIEW.findall(text)
+    views = {view.upper() for _, view, _ in words if view}
+    # Without a view, a lone R or L could stand for anything.
+    sides = {_SIDES[side.upper()] for side, _, _ in words if len(side) > 2 or (side and views)}
+    side, view = (found.pop() if len(found) == 1 else "" for found in (sides, views))
+    return side, view
 
 
 def side_in(text: str) -> str:

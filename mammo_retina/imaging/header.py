@@ -32,28 +32,25 @@ class UnsuitableError(InputError):
 
 @dataclass(frozen=True, slots=True)
 class Acquisition:
-    """What a DICOM header says of how its image was made. Free text is in capitals.
+    """What kind of image a DICOM header describes. The node keeps this, so it holds no description.
 
     Attributes:
-        storage_class: The name of the SOP class.
-        description: The series' description, and the view as the header words it.
-        procedure: The study's description and the protocol, which other images may share.
+        unsuitable: Why the header alone rules the image out, as a clause. Empty if it does not.
         raw: The pixels are the detector's signal, "for processing".
         implant: The breast has one, whether or not this view shows it.
+        from_the_unit: Its class is that of a digital mammogram.
+        captured: A secondary capture, which may be a converted mammogram or a copy of a screen.
+        slice_position: Where it lies in a volume, if it says.
         source_uids: The instances from which this one was made.
     """
 
-    modality: str = ""
-    storage_class: str = ""
-    image_type: str = ""
-    body_part: str = ""
-    description: str = ""
-    procedure: str = ""
-    frames: int = 1
-    specimen: bool = False
-    quality_control: bool = False
+    unsuitable: str = ""
     raw: bool = False
     implant: bool = False
+    from_the_unit: bool = False
+    captured: bool = False
+    slice_position: tuple[float, ...] = ()
+    series_uid: str = ""
     instance_uid: str = ""
     source_uids: tuple[str, ...] = ()
 

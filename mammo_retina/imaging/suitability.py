@@ -13,34 +13,70 @@ import numpy as np
 
 from mammo_retina.domain.identity import IMPLANT_DISPLACED, ImageIdentity
 from mammo_retina.domain.result import IMPLANT, RAW
-from mammo_retina.imaging.header import ImageHeader
-from mammo_retina.imaging.image_kind import unsuitable_kind
+from mammo_retina.imaging.header import Acquisition, ImageHeader
 from mammo_retina.imaging.mammogram import Pixels
 from mammo_retina.imaging.reading import copy_key
 
-__all__ = [
-    "cautions",
-    "processed_twins",
-    "repeated_instances",
-    "unsuitable_images",
-    "unsuitable_kind",
-    "unsuitable_pixels",
-]
-
+# A screening exam repeats a view once or twice, and a volume has dozens of slices.
+_FEWEST_SLICES = 4
 _SAMPLE_SIDE, _BLOCK_SIDE = 256, 8
 # Of the grey range, as the least noise that any image has.
 _ROUNDING = 0.01
 
+_Described = tuple[Path, ImageIdentity, Acquisition]
+
 
 def unsuitable_images(headers: Mapping[Path, ImageHeader]) -> dict[Path, str]:
     """Why each unsuitable image of an exam or export is so. The others have no entry."""
-    reasons = {path: unsuitable_kind(header) for path, header in headers.items()}
-    copies = repeated_instances(headers)
-    for path, twins in processed_twins(headers).items():
-        reasons[path] = reasons[path] or f"it is the raw twin of {twins[0].name}"
-    for path, first in copies.items():
-        reasons[path] = reasons[path] or f"it is the same instance as {first.name}"
-    return {path: reason for path, reason in reasons.items() if reason}
+    reasons = other_kinds(headers)
+    mammograms = {path: header for path, header in headers.items() if path not in reasons}
+    for path, twins in processed_twins(mammograms).items():
+        reasons[path] = f"it is the raw twin of {twins[0].name}"
+    for path, first in repeated_instances(mammograms).items():
+        reasons.setdefault(path, f"it is the same instance as {first.name}")
+    return reasons
+
+
+def unsuitable_kind(header: ImageHeader) -> str:
+    """What one header alone shows: another modality or body part, a specimen and so on."""
+    return header.acquisition.unsuitable if header.acquisition else ""
+
+
+def other_kinds(headers: Mapping[Path, ImageHeader]) -> dict[Path, str]:
+    """The images that are no mammograms, by their own headers or by the rest of their study."""
+    reasons = {path: why for path, header in headers.items() if (why := unsuitable_kind(header))}
+    rest = [
+        (path, header.identity, header.acquisition)
+        for path, header in headers.items()
+        if header.acquisition and path not in reasons
+    ]
+    reasons |= dict.fromkeys(_slices(rest), "it is one of a series of slices, as in tomosynthesis")
+    rest = [image for image in rest if image[0] not in reasons]
+    capture = "it is a secondary capture beside the unit's own mammograms, such as a screen save"
+    return reasons | dict.fromkeys(_screen_copies(rest), capture)
+
+
+def _slices(images: Sequence[_Described]) -> Iterator[Path]:
+    """The images of one series and view that lie at several depths."""
+    stacks: dict[object, dict[Path, tuple[float, ...]]] = defaultdict(dict)
+    for path, known, made in images:
+        if made.series_uid and made.slice_position:
+            stacks[made.series_uid, known][path] = made.slice_position
+    for positions in stacks.values():
+        if len(set(positions.values())) >= _FEWEST_SLICES:
+            yield from positions
+
+
+def _screen_copies(images: Sequence[_Described]) -> Iterator[Path]:
+    """The secondary captures that add no view to the processed mammograms of their study."""
+    views = defaultdict(set)
+    for _, known, made in images:
+        if made.from_the_unit and not made.raw and known.study:
+            views[known.patient_id, known.study].add((known.side, known.view))
+    for path, known, made in images:
+        shown = views[known.patient_id, known.study] if made.captured else ()
+        if any(known.side in ("", side) and known.view in ("", view) for side, view in shown):
+            yield path
 
 
 def cautions(images: Sequence[tuple[ImageIdentity, ImageHeader]]) -> Iterator[str]:

@@ -8,7 +8,8 @@ from pydicom import uid
 
 from mammo_retina.domain.identity import ImageIdentity
 from mammo_retina.errors import InputError
-from mammo_retina.imaging.dicom_header import is_for_processing, read_dicom_header
+from mammo_retina.imaging.dicom_header import read_dicom_header
+from mammo_retina.imaging.image_kind import is_for_processing
 from mammo_retina.imaging.reading import NotAnImageError, read_header, read_identity, read_mammogram
 from tests.imaging.dicom_builder import item, write_dicom
 
@@ -146,7 +147,7 @@ def modified_by(code):
         (modified_by("399055006"), ("spot",)),
         (modified_by("R-102D6"), ("magnified",)),
         (modified_by("399209000"), ("implant displaced",)),
-        (modified_by("442581004"), ()),
+        (modified_by("442581004"), ("nipple in profile",)),
         ({"ViewPosition": "CCID"}, ("implant displaced",)),
         ({"SeriesDescription": "L CC Spot Mag"}, ("magnified", "spot")),
         ({"EstimatedRadiographicMagnificationFactor": 1.07}, ()),

@@ -60,6 +60,14 @@ def reasons(*paths):
         {"PatientName": "Control^017", "PatientID": "ACR-017"},
         {"PatientID": "QC-CONTROL-017"},
         {"StudyDescription": "Wire localisation and specimen"},
+        {**BARE, "ConversionType": "WSD", "SeriesDescription": "full mammogram images"},
+        {**BARE, "ConversionType": "DF", "BurnedInAnnotation": "YES"},
+        {**BARE, "BurnedInAnnotation": "YES", "SeriesDescription": "L CC Tomo C-View"},
+        {**BARE, "SeriesDescription": "L CC without annotations"},
+        {**BARE, "SeriesDescription": "Combo tomo 2D", "StudyDescription": "Tomosynthesis"},
+        {"BurnedInAnnotation": "YES", "ImageType": ["DERIVED", "SECONDARY"]},
+        {"SeriesDescription": "Screening with tomosynthesis", "ProtocolName": "L CC Tomo"},
+        {**typed("TOMOSYNTHESIS", "GENERATED_2D"), "VolumetricProperties": "VOLUME"},
     ],
     ids=str,
 )
@@ -84,6 +92,11 @@ def test_odd_exports_and_synthesised_views_get_in(write, tags):
         ({"PatientID": "daily_qc_2"}, "quality-control"),
         ({**BARE, "StudyDescription": "Breast specimen"}, "specimen"),
         ({"SeriesDescription": "Flat field"}, "quality-control"),
+        ({**BARE, "BurnedInAnnotation": "YES"}, "screen save"),
+        ({**BARE, "ConversionType": "DRW"}, "screen save"),
+        ({**BARE, "SeriesDescription": "Annotated images"}, "screen save"),
+        ({"SeriesDescription": "SecurView Secondary Capture"}, "screen save"),
+        (typed("SCREEN SAVE"), "screen save"),
         (typed("STEREO_PLUS"), "biopsy"),
         (typed("POST_CONTRAST", "SUBTRACTION"), "subtraction"),
     ],
@@ -99,6 +112,14 @@ def test_other_kinds_of_image_are_named_but_can_be_read(write, tags, reason):
         ({**TOMOSYNTHESIS, "NumberOfFrames": 50}, "it is tomosynthesis"),
         ({**TOMOSYNTHESIS, **typed("TOMOSYNTHESIS", "NONE")}, "it is tomosynthesis"),
         (typed("TOMO_PROJ"), "it is tomosynthesis"),
+        (TOMOSYNTHESIS, "it is tomosynthesis"),
+        ({"VolumetricProperties": "VOLUME"}, "it is tomosynthesis"),
+        ({"TomoClass": "TOMOSYNTHESIS"}, "it is tomosynthesis"),
+        ({"NumberOfTomosynthesisSourceImages": 15}, "it is tomosynthesis"),
+        ({"ConcatenationUID": "1.2"}, "it is tomosynthesis"),
+        ({"SeriesDescription": "ROUTINE3D_VOL_RCC"}, "it is tomosynthesis"),
+        ({**BARE, "SeriesDescription": "R CC Breast Tomosynthesis Image"}, "it is tomosynthesis"),
+        ({**BARE, "SeriesDescription": "R CC tomosynth."}, "it is tomosynthesis"),
         ({"Modality": "US", "NumberOfFrames": 90}, "its modality is US"),
         ({"Modality": "SM", "Rows": 60000, "Columns": 60000}, "its modality is SM"),
     ],
@@ -107,6 +128,25 @@ def test_volumes_and_films_are_unsuitable_and_no_failures(write, tags, reason):
     with pytest.raises(UnsuitableError) as caught:
         read_header(write(**tags))
     assert caught.value.reason.startswith(reason)
+
+
+def test_a_series_at_many_depths_is_slices(write):
+    slices = [write(f"{n}", SeriesInstanceUID="1.5", SliceLocation=n) for n in range(4)]
+    views = [write(f"view {n}", SeriesInstanceUID="1.6", SliceLocation=0) for n in range(4)]
+    assert list(reasons(*slices, *views)) == ["0", "1", "2", "3"]
+
+
+def test_a_capture_beside_the_unit_s_mammograms_gets_in_only_with_a_view_of_its_own(write):
+    images = [
+        write("unit"),
+        write("no view", **BARE, ImageLaterality=None),
+        write("same view", **BARE | {"ViewPosition": "CC"}),
+        write("other view", **BARE | {"ViewPosition": "MLO"}),
+        write("other study", **BARE, StudyInstanceUID="1.2.4"),
+        write("film", **BARE, ConversionType="DF"),
+        write("synthesised", **BARE, SeriesDescription="L CC C-View"),
+    ]
+    assert list(reasons(*images)) == ["no view", "same view"]
 
 
 def test_a_raw_image_gives_way_only_to_its_own_twin(write):

@@ -33,7 +33,7 @@ def test_a_raw_image_gets_a_caution_unless_its_twin_takes_its_place(cautions):
     assert found == {"raw": "", "shown": "", "alone": "raw"}
 
 
-@pytest.mark.parametrize("stated", [{"ViewPosition": "CCID"}])
+@pytest.mark.parametrize("stated", [{"BreastImplantPresent": "YES"}, {"ViewPosition": "CCID"}])
 def test_an_implant_is_in_every_view_of_its_breast(cautions, stated):
     found = cautions(cc=stated, mlo={**RAW, "ViewPosition": "MLO"}, other={"ImageLaterality": "R"})
     assert found == {"cc": "implant", "mlo": "raw, implant", "other": ""}

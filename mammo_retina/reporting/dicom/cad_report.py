@@ -90,21 +90,28 @@ def _library_entry(view: ReportedView) -> Dataset:
 
 def _acquisition(view: ReportedView) -> Iterator[Dataset]:
     identity, source = view.result.identity, view.source
-    if identity.side:
-        yield sr.CodeContentItem(DCM.ImageLaterality, concepts.BREASTS[identity.side], _ACQUIRED)
-    if identity.view in concepts.VIEWS:
-        known = (concepts.MODIFIERS[m] for m in identity.modifiers if m in concepts.MODIFIERS)
+    both = codes.SCT.BothBreasts if source.shows_both_breasts else None
+    if laterality := concepts.BREASTS.get(identity.side, both):
+        yield sr.CodeContentItem(DCM.ImageLaterality, laterality, _ACQUIRED)
+    if coded := concepts.VIEWS.get(identity.view, source.view_code):
+        modifiers = [concepts.MODIFIERS[m] for m in identity.modifiers if m in concepts.MODIFIERS]
+        modifiers += (code for code in source.modifier_codes if code not in modifiers)
         yield with_children(
-            sr.CodeContentItem(DCM.ImageView, concepts.VIEWS[identity.view], _ACQUIRED),
-            *(sr.CodeContentItem(DCM.ImageViewModifier, code, _MODIFIES) for code in known),
+            sr.CodeContentItem(DCM.ImageView, coded, _ACQUIRED),
+            *(sr.CodeContentItem(DCM.ImageViewModifier, code, _MODIFIES) for code in modifiers),
         )
     axes = DCM.PatientOrientationRow, DCM.PatientOrientationColumn
     for axis, direction in zip(axes, source.orientation, strict=False):
         yield sr.TextContentItem(axis, direction, _ACQUIRED)
-    if source.completed.StudyDate:
-        yield sr.DateContentItem(DCM.StudyDate, source.completed.StudyDate, _ACQUIRED)
-    if source.completed.StudyTime:
-        yield sr.TimeContentItem(DCM.StudyTime, source.completed.StudyTime, _ACQUIRED)
+    moments = {
+        (DCM.StudyDate, DCM.StudyTime): (source.completed.StudyDate, source.completed.StudyTime),
+        (DCM.ContentDate, DCM.ContentTime): source.made_on,
+    }
+    for (date_name, time_name), (date, time) in moments.items():
+        if date:
+            yield sr.DateContentItem(date_name, date, _ACQUIRED)
+        if time:
+            yield sr.TimeContentItem(time_name, time, _ACQUIRED)
     axes = DCM.HorizontalPixelSpacing, DCM.VerticalPixelSpacing
     for axis, mm in zip(axes, source.spacing or (), strict=False):
         yield sr.NumContentItem(axis, round(mm, 6), codes.UCUM.Millimeter, None, _ACQUIRED)

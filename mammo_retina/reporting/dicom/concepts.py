@@ -2,15 +2,23 @@
 
 import hashlib
 import re
+from collections.abc import Mapping
 
 import highdicom as hd
 from pydicom import Dataset
-from pydicom.sr.codedict import codes
+from pydicom.sr.codedict import Collection, codes
 from pydicom.sr.coding import Code
 
 from mammo_retina.domain.detection import is_mass
-from mammo_retina.domain.identity import IMPLANT_DISPLACED, MAGNIFIED, SPOT
+from mammo_retina.imaging.dicom_view import MODIFIER_CODES, VIEW_CODES
 from mammo_retina.reporting.dicom.series import PRODUCT
+
+
+def _by_name(table: Mapping[str, tuple[str, str]], group: Collection) -> dict[str, Code]:
+    """The codes of a context group, under our names for them."""
+    names = {value: name for name, (value, _) in table.items()}
+    return {names[code.value]: code for code in group.concepts.values() if code.value in names}
+
 
 PRIVATE_SCHEME = "99MAMMORETINA"
 
@@ -29,23 +37,8 @@ OVERALL_ANALYSIS = Code("111234", "DCM", "Overall Impression / Recommendation An
 MARK_COLOUR = hd.color.CIELabColor(84, 6, 84)  # Amber.
 LATERALITIES = {"L": codes.SCT.Left, "R": codes.SCT.Right}
 BREASTS = {"L": codes.SCT.LeftBreast, "R": codes.SCT.RightBreast}
-VIEWS = {
-    "CC": codes.SCT.CranioCaudal,
-    "MLO": codes.SCT.MedioLateralObliqueProjection,
-    "ML": codes.SCT.MedioLateralProjection,
-    "LM": codes.SCT.LateroMedial,
-    "LMO": codes.SCT.LateroMedialOblique,
-    "XCCL": codes.SCT.CranioCaudalExaggeratedLaterally,
-    "XCCM": codes.SCT.CranioCaudalExaggeratedMedially,
-    "FB": codes.SCT.CaudoCranial,
-    "SIO": codes.SCT.SuperolateralToInferomedialOblique,
-    "ISO": codes.SCT.InferomedialToSuperolateralOblique,
-}
-MODIFIERS = {
-    SPOT: codes.SCT.SpotCompression,
-    MAGNIFIED: codes.SCT.Magnification,
-    IMPLANT_DISPLACED: codes.SCT.ImplantDisplaced,
-}
+VIEWS = _by_name(VIEW_CODES, codes.cid4014)
+MODIFIERS = _by_name(MODIFIER_CODES, codes.cid4015)
 
 _FINDINGS: dict[str, Code] = {
     "mass": codes.SCT.MammographicBreastMass,

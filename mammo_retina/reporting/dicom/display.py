@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pydicom import Dataset
 
 from mammo_retina.imaging.dicom_grey import LookupTable, Voi, lookup_table
-from mammo_retina.imaging.dicom_header import numbers, text
+from mammo_retina.imaging.dicom_values import numbers, text
 
 _WHITE = 2**16 - 1
 _UNSPECIFIED = hd.RescaleTypeValues.US

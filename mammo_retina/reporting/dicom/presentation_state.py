@@ -7,7 +7,7 @@ from highdicom import pr
 from PIL import ImageCms
 
 from mammo_retina.errors import InputError
-from mammo_retina.imaging.dicom_header import text
+from mammo_retina.imaging.dicom_values import text
 from mammo_retina.reporting.dicom.concepts import MARK_COLOUR
 from mammo_retina.reporting.dicom.content import NumberedMark, ReportedView
 from mammo_retina.reporting.dicom.display import grey_transforms

@@ -8,17 +8,14 @@ from pathlib import Path
 
 from pydicom import Dataset, config, uid
 from pydicom.datadict import dictionary_VR
+from pydicom.sr.coding import Code
 from pydicom.valuerep import DA, TM, validate_value
 
 from mammo_retina.digests import file_digest
 from mammo_retina.imaging.dicom_grey import Voi, display_voi
-from mammo_retina.imaging.dicom_header import (
-    numbers,
-    pixel_spacing,
-    read_dicom_header,
-    salvage_header,
-    text,
-)
+from mammo_retina.imaging.dicom_header import pixel_spacing, read_dicom_header, salvage_header
+from mammo_retina.imaging.dicom_values import first_item, numbers, text
+from mammo_retina.imaging.dicom_view import modifier_items
 from mammo_retina.imaging.header import decoding
 from mammo_retina.reporting.dicom.series import derived_uid
 
@@ -65,6 +62,10 @@ class Source:
         has_study: Whether the study's UID is the file's own, and not one that we made up.
         spacing: The width and height of a pixel in mm.
         orientation: The patient's directions along a row and down a column, if they are valid.
+        shows_both_breasts: Its laterality is B, as in a cleavage view.
+        view_code: Its view as the header codes it.
+        modifier_codes: That view's coded modifiers.
+        made_on: Its content date and time. Each is empty if it has none.
         lossy_compression: What an image that is derived from this one must say of it.
         display: The elements that say how its values are shown, apart from the window.
         voi: A window or table that does not clip the breast, if that was asked for.
@@ -75,6 +76,10 @@ class Source:
     has_study: bool
     spacing: tuple[float, float] | None
     orientation: tuple[str, ...]
+    shows_both_breasts: bool
+    view_code: Code | None
+    modifier_codes: tuple[Code, ...]
+    made_on: tuple[str, str]
     lossy_compression: Dataset
     display: Dataset
     voi: Voi | None
@@ -112,6 +117,10 @@ def read_source(path: Path, *, analysed: bool, with_voi: bool = False) -> Source
             has_study=text(header, "StudyInstanceUID") == completed.StudyInstanceUID,
             spacing=pixel_spacing(header),
             orientation=_orientation(header),
+            shows_both_breasts=text(header, "ImageLaterality").upper() == "B",
+            view_code=_code(first_item(header, "ViewCodeSequence")),
+            modifier_codes=tuple(filter(None, map(_code, modifier_items(header)))),
+            made_on=(_valid_value(header, "ContentDate"), _valid_value(header, "ContentTime")),
             lossy_compression=_lossy_compression(header),
             display=_display(header),
             voi=display_voi(path) if with_voi and is_grey else None,
@@ -123,6 +132,13 @@ def _orientation(header: Dataset) -> tuple[str, ...]:
     directions = () if isinstance(stated, str) else tuple(str(d).upper() for d in stated)
     is_valid = len(directions) == 2 and all(map(_DIRECTION.fullmatch, directions))
     return directions if is_valid and directions[0] != directions[1] else ()
+
+
+def _code(item: Dataset) -> Code | None:
+    """A sequence's item, if it is a whole and valid code."""
+    keywords = "CodeValue", "CodingSchemeDesignator", "CodeMeaning"
+    value, scheme, meaning = (_valid_value(item, keyword) for keyword in keywords)
+    return Code(value, scheme, meaning) if value and scheme and meaning else None
 
 
 def _lossy_compression(header: Dataset) -> Dataset:

@@ -6,6 +6,7 @@ from pydicom.sr.codedict import codes
 
 from mammo_retina.domain.result import Status
 from mammo_retina.reporting.dicom import concepts
+from tests.imaging.dicom_builder import item
 from tests.reporting.dicom.checkers import assert_conformant
 from tests.reporting.dicom.samples import (
     MASS,
@@ -181,3 +182,27 @@ def test_the_findings_codes_are_of_the_standard_s_groups():
     for kind in (*concepts._SINGLE_IMAGE_FINDINGS.values(), concepts.SELECTED_REGION):
         assert kind in codes.cid6014
         assert kind in codes.cid6016
+
+
+def coded(value, scheme, meaning, **more):
+    return item(CodeValue=value, CodingSchemeDesignator=scheme, CodeMeaning=meaning, **more)
+
+
+def test_a_library_entry_has_every_row_that_its_image_calls_for(tmp_path):
+    modifiers = [coded("R-102D2", "SRT", "Cleavage"), coded("7", "99UNIT", "Coathanger")]
+    image = source(
+        tmp_path / "a.dcm",
+        ImageLaterality="B",
+        ViewPosition=None,
+        ViewCodeSequence=[coded("1", "99UNIT", "Valley", ViewModifierCodeSequence=modifiers)],
+        ContentDate="2020-01-02",
+        ContentTime="120101",
+    )
+    report = cad_report({image: []}, tmp_path)
+
+    (entry,) = items(report, DCM.ImageLibrary)[0].ContentSequence
+    rows = "111027 111031 111044 111043 111060 111061 111018 111019 111026 111066"
+    assert names(entry) == rows.split()
+    assert values(entry, DCM.ImageLaterality) == [codes.SCT.BothBreasts.value]
+    assert values(entry, DCM.ImageViewModifier) == [codes.SCT.Cleavage.value, "7"]
+    assert items(entry, DCM.ContentDate)[0].Date == "20200102"

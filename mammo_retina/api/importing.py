@@ -24,12 +24,17 @@ class ImportResult(WrittenTables):
         log: What `import.log` holds: the `action`, `name` and `cause` of each repair or problem.
         unjoined: The rows of `labels` that found no image, with `why_unjoined`.
         unlabelled: The images that got no row, with the `reason`.
+        headings: The headings of `labels` that were taken for each role.
+        label_map: Each `value` of a result that is not known, with its `count`. Fill in `cancer`,
+            and pass it back as `label_map`. With any, the command exits with status 1.
     """
 
     counts: Mapping[str, int]
     log: pd.DataFrame
     unjoined: pd.DataFrame
     unlabelled: pd.DataFrame
+    headings: Mapping[str, Sequence[str]]
+    label_map: pd.DataFrame
 
     @property
     def errors(self) -> pd.DataFrame:
@@ -41,7 +46,7 @@ class ImportResult(WrittenTables):
         return (
             f"<ImportResult: {images} images of {patients} patients in {self.folder}, tables "
             f"{list(self.tables)}; {len(self.errors)} errors, {len(self.unjoined)} unjoined rows, "
-            f"{len(self.unlabelled)} unlabelled images>"
+            f"{len(self.unlabelled)} unlabelled images, {len(self.label_map)} unknown results>"
         )
 
 
@@ -52,6 +57,9 @@ def import_data(
     *,
     labels: TableLike | None = None,
     boxes: TableLike | None = None,
+    column: Mapping[str, str | Sequence[str]] | None = None,
+    label_map: TableLike | None = None,
+    follow_up: int = 12,
     date_order: Literal["day-first", "month-first"] | None = None,
     unlabelled_as_normal: bool = False,
     tables: PathLike | None = None,
@@ -67,11 +75,13 @@ def import_data(
     """Turn a downloaded data set or a DICOM export into annotation tables, as `import` does.
 
     An image or a row that fails raises no error: see `errors`, `unjoined` and `unlabelled`.
+    Nor does a result that is not known: see `label_map`.
 
     Raises:
         InputError: An option or a table cannot be used, no image was imported, or `output_dir`
             holds a different import.
     """
+    column = column and {role: [h] if isinstance(h, str) else h for role, h in column.items()}
     with options_from(ImportOptions, dict(locals())) as options:
         done = workflow.import_data(options)
     folder = done.folder.absolute()
@@ -83,4 +93,9 @@ def import_data(
         pd.DataFrame(entries, columns=["action", "name", "cause"]),
         read_listing(folder / UNJOINED, ["line", "why_unjoined"]),
         read_listing(folder / UNLABELLED, ["path", "reason"]),
+        done.headings,
+        pd.DataFrame(
+            [(value, None, count) for value, count in done.unlisted.items()],
+            columns=["value", "cancer", "count"],
+        ),
     )

@@ -46,7 +46,8 @@ def _keywords(one: Field[Any], default: Any) -> dict[str, Any]:
         return derived | stated
 
     if isinstance(kind, inspect.DictType):
-        return derived | stated | {"action": _Named, "help": f"{stated['help']}; may repeat"}
+        action = _NamedLists if isinstance(kind.value_type, inspect.VarTupleType) else _Named
+        return derived | stated | {"action": action, "help": f"{stated['help']}; may repeat"}
 
     item = kind.item_type if isinstance(kind, inspect.VarTupleType) else kind
     derived["type"] = read = _reader(item)
@@ -76,6 +77,17 @@ class _Named(Action):
         if name in known:
             parser.error(f"{flag} names '{name}' twice")
         setattr(args, self.dest, {**known, name: value})
+
+
+class _NamedLists(Action):
+    """Collects each `NAME=VALUE` into a dictionary of lists. A value may be empty."""
+
+    def __call__(self, parser: ArgumentParser, args: Any, text: Any, flag: Any = None) -> None:
+        name, equals, value = (part.strip() for part in text.partition("="))
+        if not (name and equals):
+            parser.error(f"{flag}: expected {self.metavar}, got '{text}'")
+        known = getattr(args, self.dest) or {}
+        setattr(args, self.dest, {**known, name: [*known.get(name, ()), value]})
 
 
 def _reader(kind: inspect.Type) -> Callable[[str], Any]:

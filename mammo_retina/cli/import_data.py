@@ -1,5 +1,6 @@
 """`import`: run the workflow, and show what was written and what to check."""
 
+import shlex
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
@@ -20,10 +21,40 @@ def run(args: Namespace) -> int:
     from mammo_retina.workflows.import_data import import_data
 
     result = import_data(checked(ImportOptions, vars(args)))
+    _show_headings(result)
     if result.counts:
         _show_counts(result)
+    _show_unlabelled(result)
     _show_files(result)
-    return 1 if result.log.of(Action.FAILED) else 0
+    if result.unlisted:
+        _ask_for_labels(result)
+    return 1 if result.log.of(Action.FAILED) or result.unlisted else 0
+
+
+def _show_headings(result: "Import") -> None:
+    if result.headings:
+        print("The sheet's headings were taken as follows; --column ROLE=HEADING changes one")
+        width = max(map(len, result.headings))
+        for role, headings in result.headings.items():
+            print(f"  {role:{width}}  {', '.join(headings)}")
+
+
+def _show_unlabelled(result: "Import") -> None:
+    if result.headings and result.flow and result.flow.breasts_unlabelled:
+        print(f"Of {result.flow.breasts:,} breast(s), these have no label:")
+        for reason, count in result.flow.breasts_unlabelled.items():
+            print(f"{count:10,}  {reason}")
+
+
+def _ask_for_labels(result: "Import") -> None:
+    from mammo_retina.datasets.importers.label_map import LABEL_MAP
+
+    file = str(result.folder / LABEL_MAP)
+    print(
+        f"{result.waiting_breasts:,} breast(s) wait on {file}, which lists "
+        f"{len(result.unlisted):,} result(s) that are not known. Fill in its column cancer with 1, "
+        f"0 or unknown, and import again with --label-map {shlex.quote(file)} --overwrite"
+    )
 
 
 def _show_counts(result: "Import") -> None:

@@ -66,12 +66,15 @@ class Expected:
         optional: The columns that may follow them there.
         header_needs: What a header must have.
         naming: Gives the column that a heading stands for.
+        as_written: The table always has a header, and its columns keep their headings. `naming`
+            then serves only to find that header.
     """
 
     required: Sequence[str]
     optional: Sequence[str]
     header_needs: Sequence[str]
     naming: Callable[[str], str]
+    as_written: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,6 +178,8 @@ def _header(top: Sequence[Record], expected: Expected) -> Record | None:
         if row := next((r for r in top[: top.index(header)] if _numbers(r) >= 4), None):
             raise ValueError(f"line {row.line} holds data, but the header is on line {header.line}")
         return header
+    if expected.as_written:
+        return max(top, key=lambda record: len(set(record.cells) - {""}) - _numbers(record))
     if max(len(record.cells) for record in top) < len(expected.required):
         raise ValueError(
             f"expected the columns {', '.join(expected.required)}, "
@@ -197,6 +202,8 @@ def _numbers(record: Record) -> int:
 
 
 def _columns(header: Record, expected: Expected) -> tuple[str, ...]:
+    if expected.as_written:
+        return tuple(_numbered([h or f"column {n}" for n, h in enumerate(header.cells, start=1)]))
     # Beside `class_name`, a column headed `name` or `label` is something else.
     spelled_out = {name for name in ALIASES if letters(name) in map(letters, header.cells)}
     columns = tuple(
@@ -222,5 +229,7 @@ def _numbered(columns: Sequence[str]) -> Iterator[str]:
     """A second column of `notes` is `notes 2`, so that neither is lost."""
     seen: Counter[str] = Counter()
     for name in columns:
-        seen[name] += 1
-        yield f"{name} {seen[name]}" if name and seen[name] > 1 else name
+        count = seen[name.lower()] = seen[name.lower()] + 1
+        while count > 1 and f"{name} {count}" in columns:
+            count = seen[name.lower()] = count + 1
+        yield f"{name} {count}" if name and count > 1 else name

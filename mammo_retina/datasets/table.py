@@ -81,14 +81,16 @@ def read_table(
     *,
     header_needs: Sequence[str] | None = None,
     naming: Callable[[str], str] = column_name,
+    as_written: bool = False,
 ) -> Table:
     """Read a table by its header or, without one, as the `required` then `optional` columns.
 
     A header must have all the `required` columns, unless `header_needs` asks for fewer. `naming`
-    gives the column that a heading stands for.
+    gives the column that a heading stands for. With `as_written`, it only finds the header, and
+    each column keeps its own heading, or is `column 7` if it has none.
     """
     needed = required if header_needs is None else header_needs
-    layout = find_layout(grids_of(path), Expected(required, optional, needed, naming))
+    layout = find_layout(grids_of(path), Expected(required, optional, needed, naming, as_written))
     overlong: list[int] = []
     rows, cells = [], 0
     # Most cells repeat, so each text is held once.

@@ -76,3 +76,9 @@ class AnnotatedImage:
 def has_cancer(labels: Iterable[bool | None]) -> bool | None:
     """For the rows of a breast: True if any says so, None if none says anything, else False."""
     return max((label for label in labels if label is not None), default=None)
+
+
+def combined_result(results: Iterable[bool | None]) -> bool | None:
+    """Combine a breast's lesions or biopsies: True if any is, False if all are, and else None."""
+    found = set(results)
+    return True if True in found else False if found == {False} else None

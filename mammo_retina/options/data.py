@@ -61,6 +61,17 @@ class ImportOptions:
         "CSV or .xlsx, such as MRN;Accession;Exam date;Side;Biopsy result;Density",
         metavar="SHEET",
     )
+    column: dict[str, tuple[str, ...]] | None = _dicom(
+        None,
+        "which heading of SHEET is which, such as patient_id=ID1 or biopsy_result=Histology",
+        metavar="ROLE=HEADING",
+    )
+    label_map: Path | None = _dicom(
+        None, "a table of value,cancer: the label-map.csv of an import, filled in", metavar="FILE"
+    )
+    follow_up: Annotated[int, Meta(ge=1, le=600)] = _dicom(
+        12, "the window from an exam to diagnosis_date and last_follow_up", metavar="MONTHS"
+    )
     date_order: Literal["day-first", "month-first"] | None = _dicom(
         None, "how to read 03/04/2021, if SHEET does not show it"
     )

@@ -8,9 +8,23 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mammo_retina.datasets.cells import SOURCE_IS_FOLDER
+from mammo_retina.datasets.import_flow import IMPORT_FLOW, ImportFlow, write_import_flow
 from mammo_retina.datasets.importers import cbis_ddsm, coco, dicom, inbreast, mias, vindr
 from mammo_retina.datasets.importers.job import MASK_FOLDER, MASS, Job
-from mammo_retina.datasets.importers.records import Action, ImportedImage, ImportLog, columns_for
+from mammo_retina.datasets.importers.label_map import (
+    LABEL_MAP,
+    LabelMap,
+    read_label_map,
+    write_label_map,
+)
+from mammo_retina.datasets.importers.records import (
+    Action,
+    Imported,
+    ImportedImage,
+    ImportLog,
+    columns_for,
+)
+from mammo_retina.datasets.importers.result_terms import Result
 from mammo_retina.datasets.output_folder import OutputFolder, output_folder
 from mammo_retina.datasets.table import Cell, read_table, write_table
 from mammo_retina.domain.boxes import as_boxes
@@ -25,7 +39,7 @@ LOG, CONTACT_SHEET = "import.log", "contact_sheet.jpg"
 # Where an import that wrote no table leaves its log, if the folder holds an earlier one.
 FAILED_LOG = "failed_import.log"
 TABLES = ("annotations.csv", "train.csv", "val.csv", "test.csv", dicom.UNLABELLED, dicom.UNJOINED)
-_DISPOSABLE = (LOG, FAILED_LOG, CONTACT_SHEET)
+_DISPOSABLE = (LOG, FAILED_LOG, CONTACT_SHEET, IMPORT_FLOW)
 
 _IMPORTERS = {
     "cbis-ddsm": cbis_ddsm,
@@ -35,10 +49,11 @@ _IMPORTERS = {
     "coco": coco,
     "dicom": dicom,
 }
+_SHEET_OPTIONS = ("column", "label_map", "follow_up")
 _OWN_OPTIONS = {
     "cbis-ddsm": ("tables",),
     "coco": ("images",),
-    "dicom": ("boxes", "labels", "date_order", "unlabelled_as_normal"),
+    "dicom": ("boxes", "labels", *_SHEET_OPTIONS, "date_order", "unlabelled_as_normal"),
 }
 
 
@@ -51,6 +66,9 @@ class Import:
         counts: Of images, patients, boxes and so on.
         published: The counts that the data set's authors give.
         files: The names of all that was written at the top of `folder`.
+        flow: What the import of a DICOM export left out, and why.
+        headings: The sheet's headings that were taken for each role.
+        unlisted: The results that wait on the label map, each with its count.
     """
 
     folder: Path
@@ -59,10 +77,19 @@ class Import:
     published: Mapping[str, int]
     files: frozenset[str]
     log: ImportLog
+    flow: ImportFlow | None
+    headings: Mapping[str, Sequence[str]]
+    unlisted: Mapping[str, int]
+
+    @property
+    def waiting_breasts(self) -> int:
+        """How many breasts have no label until the label map is filled in."""
+        return self.flow.breasts_unlabelled.get(Result.UNLISTED.value, 0) if self.flow else 0
 
 
 def import_data(options: ImportOptions) -> Import:
-    own_options, inputs = _own_options(options), _checked_inputs(options)
+    _check_options(options)
+    inputs = _checked_inputs(options)
     importer, folder = _IMPORTERS[options.dataset], options.output_dir
     names = (*TABLES, *_DISPOSABLE)
     with (
@@ -78,39 +105,71 @@ def import_data(options: ImportOptions) -> Import:
             options.drawn_on,
             options.stretched,
         )
-        source = _source_cells(options)
+        answers = read_label_map(options.label_map) if options.label_map else LabelMap()
+        earlier = (
+            read_label_map(folder / LABEL_MAP) if (folder / LABEL_MAP).exists() else LabelMap()
+        )
+        read, source = _read(job, options, answers), _source_cells(options)
         images = [
             image
             if image.columns.get("source")
             else replace(image, columns={**image.columns, **source})
-            for image in importer.read(job, **own_options)
+            for image in read.images
         ]
         tables = _write_tables(job, images)
+        if read.flow and tables:
+            write_import_flow(stage / min(tables).name, read.flow)
         _draw_sheet(job, [image for image in images if not image.damaged])
         _log_problems(job.log, images)
+        if read.unlisted:
+            log.warning(f"{len(read.unlisted):,} result(s) are not known; see {folder / LABEL_MAP}")
         if not (images or (job.staging / dicom.UNLABELLED).exists()):
             raise _nothing_imported(job)
         job.log.write(stage / LOG)
         files = frozenset(file.name for file in stage.iterdir())
         output.publish(stage, earlier=_earlier_masks(folder), disposable=_DISPOSABLE)
+        # The label map holds the user's work, so it is added to, and never published over.
+        if read.unlisted:
+            write_label_map(folder / LABEL_MAP, read.unlisted, earlier, answers)
+        elif not (earlier.rows or options.label_map):
+            (folder / LABEL_MAP).unlink(missing_ok=True)
     published = getattr(importer, "PUBLISHED", {}) if job.findings == {MASS} else {}
-    return Import(folder, tables, _counts(images), published, files, job.log)
+    return Import(
+        folder,
+        tables,
+        _counts(images),
+        published,
+        files,
+        job.log,
+        read.flow,
+        read.headings,
+        read.unlisted,
+    )
 
 
-def _own_options(options: ImportOptions) -> dict[str, object]:
+def _read(job: Job, options: ImportOptions, answers: LabelMap) -> Imported:
+    if options.dataset == "dicom":
+        return dicom.read(job, options, answers)
+    own = {name: getattr(options, name) for name in _OWN_OPTIONS.get(options.dataset, ())}
+    return Imported(_IMPORTERS[options.dataset].read(job, **own))
+
+
+def _check_options(options: ImportOptions) -> None:
     for dataset, names in _OWN_OPTIONS.items():
-        for name in names:
-            if getattr(options, name) and dataset != options.dataset:
+        for name in (n for n in names if getattr(options, n) != getattr(ImportOptions, n)):
+            if dataset != options.dataset:
                 raise InputError(f"{flag(name)} is only for `import {dataset}`")
-    return {name: getattr(options, name) for name in _OWN_OPTIONS.get(options.dataset, ())}
+            if name in _SHEET_OPTIONS and not options.labels:
+                raise InputError(f"{flag(name)} needs a sheet of results, from --labels")
 
 
 def _checked_inputs(options: ImportOptions) -> list[Path]:
     given = (options.source, options.tables, options.images, options.boxes, options.labels)
-    inputs = list(filter(None, given))
+    inputs = list(filter(None, (*given, options.label_map)))
     if missing := [path for path in inputs if not path.exists()]:
         raise InputError(f"{missing[0]} does not exist")
-    OutputFolder(options.output_dir, (*TABLES, LOG), inputs).refuse_to_replace_inputs()
+    replaced = (*TABLES, LOG, LABEL_MAP)
+    OutputFolder(options.output_dir, replaced, list(filter(None, given))).refuse_to_replace_inputs()
     if (options.output_dir.resolve() / MASK_FOLDER).is_relative_to(options.source.resolve()):
         raise InputError(
             f"{options.output_dir} is inside the source, which is never changed; "

@@ -1,11 +1,10 @@
 """A hospital's table of boxes, joined to an export by file or by SOP Instance UID."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 from mammo_retina.datasets.annotations import ATTRIBUTES, REQUIRED_COLUMNS
 from mammo_retina.datasets.cells import (
@@ -19,7 +18,7 @@ from mammo_retina.datasets.cells import (
     parse_pathology,
     stated_size,
 )
-from mammo_retina.datasets.importers.files import FileIndex
+from mammo_retina.datasets.importers.instance_finding import InstanceFinder
 from mammo_retina.datasets.importers.job import MASS, Job, names_no_finding
 from mammo_retina.datasets.importers.pacs_export import Export, Instance
 from mammo_retina.datasets.importers.records import Action, SourceLesion
@@ -71,7 +70,7 @@ def join_boxes(
     job: Job, table: Path, rows: Sequence[BoxRow], export: Export
 ) -> tuple[dict[Instance, list[BoxRow]], list[tuple[int, str]]]:
     """The rows of each image, and the line and cause of each row that names no single image."""
-    find = _InstanceFinder(job, table, export)
+    find = InstanceFinder(job.source, table, export)
     joined, problems = defaultdict(list), []
     for row in rows:
         named = find(row.key)
@@ -121,33 +120,3 @@ def _box_row(job: Job, table: Table, row: Row, keys: list[str]) -> BoxRow:
         bool(parse_flag(row, "label_only")) and not box,
         columns,
     )
-
-
-class _InstanceFinder:
-    """Finds what a key names: a UID, a path from the table or the export, or a file name."""
-
-    def __init__(self, job: Job, table: Path, export: Export) -> None:
-        self._by_path = {instance.path: instance for instance in export.stand_ins}
-        self._by_real_path = {path.resolve(): found for path, found in self._by_path.items()}
-        self._by_uid = defaultdict(list)
-        for instance in self._by_path.values():
-            self._by_uid[instance.uid].append(instance)
-        # Of all files, so that the name of one that was left out is not taken for another's.
-        self._index = FileIndex(export.files)
-        self._source = job.source
-        self._resolvers = PathResolver(table), PathResolver(job.source / table.name)
-
-    def __call__(self, key: str) -> list[Instance]:
-        if key in self._by_uid:
-            return self._by_uid[key]
-        paths = (Path(os.path.realpath(resolve(key))) for resolve in self._resolvers)
-        if exact := [self._by_real_path[path] for path in paths if path in self._by_real_path]:
-            return exact
-        # Every study has an IM1, so a key that names a folder must name the right one.
-        folder = PureWindowsPath(key).parent.name.lower()
-        return [
-            self._by_path[path]
-            for path in self._index.matches(key)
-            if path in self._by_path
-            and (folder in ("", path.parent.name.lower()) or path.parent == self._source)
-        ]

@@ -13,13 +13,21 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from mammo_retina.datasets.cells import ANGLES, is_turned, parse_birads, parse_density, yes_or_no
+from mammo_retina.datasets.cells import (
+    ANGLES,
+    is_turned,
+    parse_birads,
+    parse_density,
+    parse_pathology,
+    yes_or_no,
+)
 from mammo_retina.datasets.importers.files import FileIndex
 from mammo_retina.datasets.importers.frames import UNKNOWN_SIZE
 from mammo_retina.datasets.importers.job import Job, names_no_finding
 from mammo_retina.datasets.importers.masks import LesionMask
 from mammo_retina.datasets.importers.records import Action, ImportedImage, SkipError, SourceLesion
 from mammo_retina.datasets.table import Cell, column_name
+from mammo_retina.domain.annotation import combined_result
 from mammo_retina.domain.boxes import Box
 from mammo_retina.domain.identity import side_in
 from mammo_retina.errors import InputError
@@ -181,6 +189,9 @@ def _image(job: Job, index: FileIndex, name: str, case: _Case) -> ImportedImage:
         "view": _text(image.view).upper(),
     }
     cancer = yes_or_no(_text(image.cancer), cancer=True)
+    if cancer is None:
+        pathologies = (str(lesion.columns.get("pathology") or "") for lesion in lesions)
+        cancer = combined_result(map(parse_pathology, pathologies))
     return ImportedImage(name, path, frame, lesions, columns, case.table, cancer)
 
 

@@ -9,50 +9,61 @@ from pathlib import Path
 from mammo_retina.datasets.annotations import Contradictions
 from mammo_retina.datasets.importers.biopsy_sheet import Sheet, SheetRow, read_sheet
 from mammo_retina.datasets.importers.box_table import BoxRow, join_boxes, read_box_table
+from mammo_retina.datasets.importers.export_flow import NO_ROW, Tally
 from mammo_retina.datasets.importers.frames import UNKNOWN_FRAME, find_frame
+from mammo_retina.datasets.importers.instance_finding import InstanceFinder
 from mammo_retina.datasets.importers.job import Job
+from mammo_retina.datasets.importers.label_map import LabelMap, count_values
 from mammo_retina.datasets.importers.pacs_export import Export, Instance, read_export
-from mammo_retina.datasets.importers.records import Action, ImportedImage
-from mammo_retina.datasets.importers.sheet_join import Joined, join_sheet
+from mammo_retina.datasets.importers.records import Action, Imported, ImportedImage
+from mammo_retina.datasets.importers.sheet_exams import SheetExams
+from mammo_retina.datasets.importers.sheet_join import OUT_OF_TIME, Joined
+from mammo_retina.datasets.importers.sheet_labels import SheetLabel
 from mammo_retina.datasets.table import Cell, relative_path, write_table
-from mammo_retina.domain.annotation import has_cancer
-from mammo_retina.domain.exam import group_into_exams, patient_name
+from mammo_retina.domain.annotation import combined_result
+from mammo_retina.domain.exam import Exam, ImageFile, group_into_exams, patient_name
 from mammo_retina.domain.identity import ImageIdentity
 from mammo_retina.errors import InputError, raise_row_errors
+from mammo_retina.options.data import ImportOptions
 
 UNLABELLED, UNJOINED = "unlabelled.csv", "unjoined.csv"
 
 Boxed = Mapping[Instance, Sequence[BoxRow]]
 
 
-def read(
-    job: Job,
-    boxes: Path | None = None,
-    labels: Path | None = None,
-    date_order: str | None = None,
-    unlabelled_as_normal: bool = False,
-) -> list[ImportedImage]:
+def read(job: Job, options: ImportOptions, answers: LabelMap) -> Imported:
     """The images to import. Unlabelled images and rows without an image are listed in files."""
     if not job.source.is_dir():
         raise InputError(f"{job.source} is not a folder")
+    boxes, labels, as_normal = options.boxes, options.labels, options.unlabelled_as_normal
     box_rows = _read_boxes(job, boxes) if boxes else []
-    sheet = read_sheet(labels) if labels else None
+    sheet = read_sheet(labels, options.column or {}, answers) if labels else None
     export = read_export(job)
     instances = export.kept
     if all(instance.damaged for instance in instances):
-        return []
+        return Imported([])
 
     # With --unlabelled-as-normal, the image of a row that did not join would count as normal.
-    must_all_join = unlabelled_as_normal
-    boxed = _join_boxes(job, boxes, box_rows, export, must_all_join) if boxes else {}
-    joined = _join_results(job, sheet, instances, date_order, must_all_join) if sheet else None
+    boxed = _join_boxes(job, boxes, box_rows, export, must_all_join=as_normal) if boxes else {}
+    joined = _join_results(job, sheet, export, options) if sheet else None
     tables = _Tables(boxed, joined, _identities(instances, boxed, joined, boxes or labels))
-    if not unlabelled_as_normal:
-        return tables.import_images(job, _labelled(job, instances, tables))
-    images = tables.import_images(job, instances)
-    if boxes or not labels:
+    chosen = instances if as_normal else _labelled(job, instances, tables)
+    images = tables.import_images(job, chosen)
+    if as_normal and (boxes or not labels):
         images = _normal_without_a_box(images, boxed)
-    return _healthy_without_a_row(images, joined) if joined else images
+    if as_normal and joined:
+        images = _healthy_without_a_row(images, joined)
+
+    tally = tables.tally(chosen, images)
+    exclusions = [excluded.kind for excluded in joined.unjoined.values()] if joined else []
+    rows = sheet.rows if sheet else ()
+    voters = {vote.row for instance in chosen for vote in tables.label(instance).votes}
+    return Imported(
+        list(tally.images.values()),
+        tally.flow(export, chosen, len(rows), exclusions),
+        sheet.columns.headings if sheet else {},
+        count_values(value for row in rows if row in voters for value in row.unlisted),
+    )
 
 
 @dataclass(frozen=True)
@@ -63,16 +74,33 @@ class _Tables:
     joined: Joined | None
     identities: Mapping[Instance, ImageIdentity]
 
-    @property
-    def results(self) -> Mapping[Instance, Sequence[SheetRow]]:
-        return self.joined.rows if self.joined else {}
+    def label(self, instance: Instance) -> SheetLabel:
+        return (self.joined and self.joined.labels.get(instance)) or SheetLabel()
 
     def import_images(self, job: Job, instances: Sequence[Instance]) -> list[ImportedImage]:
         def image(_: str, of: Instance) -> ImportedImage:
-            boxes, results = self.boxed.get(of, []), self.results.get(of, [])
-            return _image(job, of, self.identities[of], boxes, results)
+            return _image(job, of, self.identities[of], self.boxed.get(of, []), self.label(of))
 
         return job.import_each({instance.name: instance for instance in instances}, image)
+
+    def tally(self, instances: Sequence[Instance], imported: Sequence[ImportedImage]) -> Tally:
+        """Withdraw the labels of negative exams that lack follow-up, and say why each has none."""
+        images = {image.path: image for image in imported}
+        instance_at = {i.path: i for i in instances if i.path in images}
+        exams: list[Exam[ImageFile]] = group_into_exams(
+            ImageFile(path, self.identities[instance]) for path, instance in instance_at.items()
+        )
+        unfollowed, reasons = self.joined.unfollowed if self.joined else {}, {}
+        for exam in exams:
+            is_negative = not any(images[file.path].cancer for file in exam.images)
+            for path in (file.path for file in exam.images):
+                image, instance = images[path], instance_at[path]
+                if is_negative and image.cancer is False and instance in unfollowed:
+                    images[path], reasons[path] = replace(image, cancer=None), unfollowed[instance]
+                elif image.cancer is None:
+                    label = self.label(instance)
+                    reasons[path] = label.reason if label.votes and label.cancer is None else NO_ROW
+        return Tally(exams, images, reasons)
 
 
 def _read_boxes(job: Job, table: Path) -> list[BoxRow]:
@@ -92,27 +120,28 @@ def _join_boxes(
     return boxed
 
 
-def _join_results(
-    job: Job,
-    sheet: Sheet,
-    instances: Sequence[Instance],
-    date_order: str | None,
-    must_all_join: bool,
-) -> Joined:
+def _join_results(job: Job, sheet: Sheet, export: Export, options: ImportOptions) -> Joined:
+    find = InstanceFinder(job.source, sheet.path, export)
+
+    def images_named(cell: str) -> list[Instance]:
+        return list(dict.fromkeys(kept for each in find(cell) for kept in export.stand_ins[each]))
+
     # A damaged file of no known visit would make its patient's rows ambiguous.
-    placed = [i for i in instances if i.identity.study or not i.damaged]
-    joined = join_sheet(sheet.rows, placed, date_order)
-    _report(job, sheet, joined, must_all_join)
+    placed = [i for i in export.kept if i.identity.study or not i.damaged]
+    exams = SheetExams(sheet.rows, placed, images_named, options.date_order)
+    joined = Joined(sheet, exams, options.follow_up)
+    _report(job, sheet, joined, must_all_join=options.unlabelled_as_normal)
     return joined
 
 
 def _labelled(job: Job, instances: Sequence[Instance], tables: _Tables) -> list[Instance]:
     """Choose the images that a table names, and list the rest in a file."""
     named = {*tables.boxed, *_damaged_views(instances, tables.boxed)}
-    unlabelled = [i for i in instances if not (i in named or tables.results.get(i))]
+    unlabelled = [i for i in instances if not (i in named or tables.label(i).has_row)]
     _list_unlabelled(job, unlabelled, tables.identities, tables.joined)
     # A labelled exam's other breast is imported as unknown, so that the exam stays whole.
-    return [i for i in instances if i in named or i in tables.results]
+    of_joined_exams = tables.joined.identities if tables.joined else {}
+    return [i for i in instances if i in named or i in of_joined_exams]
 
 
 def _normal_without_a_box(images: Sequence[ImportedImage], boxed: Boxed) -> list[ImportedImage]:
@@ -127,12 +156,13 @@ def _damaged_views(instances: Sequence[Instance], boxed: Collection[Instance]) -
 
 
 def _healthy_without_a_row(images: Sequence[ImportedImage], joined: Joined) -> list[ImportedImage]:
-    """A breast that has cancer in one exam stays unknown in its other exams."""
-    with_row = {instance.path for instance, rows in joined.rows.items() if rows}
+    """A breast that has cancer in one exam, or may have, stays unknown in its other exams."""
+    with_row = {instance.path for instance in joined.labels}
+    waiting = {instance.path for instance, label in joined.labels.items() if label.waits}
     with_cancer = {
         (image.columns["patient_id"], side)
         for image in images
-        if image.cancer
+        if image.cancer or image.path in waiting
         for side in (image.columns["side"], "")
     }
     return [
@@ -146,25 +176,30 @@ def _healthy_without_a_row(images: Sequence[ImportedImage], joined: Joined) -> l
 
 
 def _report(job: Job, sheet: Sheet, joined: Joined, must_all_join: bool) -> None:
-    path, rows = sheet.table.path, sorted(joined.unjoined, key=lambda row: row.line)
-    if must_all_join or not joined.rows:
-        raise_row_errors(path, [(row.line, joined.unjoined[row]) for row in rows])
-    for row in rows:
-        job.log.add(Action.UNJOINED, f"{path.name} line {row.line}", _described(row, joined))
-    for line, doubt in (*sheet.doubts, *joined.doubts):
+    path, causes = sheet.path, {row: excluded.cause for row, excluded in joined.unjoined.items()}
+    if not joined.identities:
+        raise_row_errors(path, [(row.line, cause) for row, cause in causes.items()])
+    if must_all_join:
+        lost = [row for row, excluded in joined.unjoined.items() if excluded.kind != OUT_OF_TIME]
+        raise_row_errors(path, [(row.line, causes[row]) for row in lost])
+    for row, cause in causes.items():
+        job.log.add(Action.UNJOINED, f"{path.name} line {row.line}", _described(row, cause))
+    for line, doubt in joined.doubts:
         job.log.add(Action.DOUBTFUL, f"{path.name} line {line}", doubt)
-    if rows:
-        write_table(
-            job.staging / UNJOINED,
-            list(dict.fromkeys(["line", "why_unjoined", *sheet.table.columns])),
-            ({**r.cells, "line": r.line, "why_unjoined": joined.unjoined[r]} for r in rows),
-        )
+    if causes:
+        names = sheet.columns.names
+        rows: list[dict[str, Cell]] = [
+            {**{names[c]: row.cells[c] for c in names}, "line": row.line, "why_unjoined": cause}
+            for row, cause in causes.items()
+        ]
+        columns = dict.fromkeys(["line", "why_unjoined", *names.values()])
+        write_table(job.staging / UNJOINED, list(columns), rows)
 
 
-def _described(row: SheetRow, joined: Joined) -> str:
+def _described(row: SheetRow, cause: str) -> str:
     patient, _, accession, date = row.keys
     keys = " ".join(filter(None, (patient, accession, date, row.sides)))
-    return f"{keys}: {joined.unjoined[row]}" if keys else joined.unjoined[row]
+    return f"{keys}: {cause}" if keys else cause
 
 
 def _identities(
@@ -205,10 +240,10 @@ def _list_unlabelled(
     for instance in instances:
         if joined is None:
             reason = "nobody labelled it, so it may not be normal"
-        elif not instance.identity.side:
+        elif not identities[instance].side:
             reason = "neither its header nor its name gives its side"
         else:
-            what = "breast" if instance in joined.rows else "exam"
+            what = "breast" if instance in joined.identities else "exam"
             reason = f"no row joined its {what}, so its result is unknown"
         job.log.add(Action.SKIPPED, instance.name, reason)
         path = relative_path(instance.path, job.output_dir / UNLABELLED)
@@ -222,7 +257,7 @@ def _image(
     instance: Instance,
     identity: ImageIdentity,
     boxes: Sequence[BoxRow],
-    results: Sequence[SheetRow],
+    label: SheetLabel,
 ) -> ImportedImage:
     for fact, values in (
         ("densities", {row.density for row in boxes}),
@@ -233,13 +268,10 @@ def _image(
             lines = ", ".join(str(row.line) for row in boxes)
             raise InputError(f"lines {lines} give this image different {fact}")
     lesions = [row.lesion for row in boxes if row.lesion]
-    # Of several biopsies of a breast, the malignant one describes it.
-    telling = max(results, key=lambda row: (bool(row.cancer), row.cancer is False), default=None)
-    columns = dict(telling.columns) if telling else {}
+    columns = label.columns()
     columns |= boxes[0].columns if boxes and not lesions else {}
     columns |= _columns(instance, identity)
-    rows: list[BoxRow | SheetRow] = [*boxes, *results]
-    columns["density"] = next(filter(None, (row.density for row in rows)), None)
+    columns["density"] = next(filter(None, (row.density for row in boxes)), label.density)
     size = next(filter(None, (row.drawn_on for row in boxes)), None)
     return ImportedImage(
         instance.name,
@@ -249,10 +281,19 @@ def _image(
         else find_frame(instance.header, size, job.drawn_on, job.stretched),
         lesions,
         columns,
-        cancer=has_cancer(row.cancer for row in rows),
+        cancer=_cancer(boxes, label),
         label_only=all(row.label_only for row in boxes),
         damaged=instance.damaged,
     )
+
+
+def _cancer(boxes: Sequence[BoxRow], label: SheetLabel) -> bool | None:
+    """A box without a pathology is unknown, unless the sheet has its breast's result."""
+    votes = [vote.cancer for vote in label.votes]
+    for row in boxes:
+        is_open = row.lesion and (row.columns.get("pathology") or not label.votes)
+        votes += [row.cancer] if row.cancer is not None or is_open else []
+    return combined_result(votes)
 
 
 def _columns(instance: Instance, identity: ImageIdentity) -> dict[str, Cell]:

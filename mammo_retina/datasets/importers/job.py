@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from mammo_retina.datasets.cells import FRACTIONS, is_in_fractions, parse_pathology
+from mammo_retina.datasets.cells import FRACTIONS, is_in_fractions
 from mammo_retina.datasets.importers.files import find_file
 from mammo_retina.datasets.importers.frames import UNKNOWN_SIZE, DrawnOn, Frame, find_frame
 from mammo_retina.datasets.importers.records import (
@@ -20,7 +20,6 @@ from mammo_retina.datasets.importers.records import (
 )
 from mammo_retina.datasets.misplaced_boxes import ON_AIR
 from mammo_retina.datasets.walking import files_under
-from mammo_retina.domain.annotation import has_cancer
 from mammo_retina.domain.boxes import Box, as_boxes
 from mammo_retina.errors import InputError
 from mammo_retina.imaging.breast import lies_on_air
@@ -147,14 +146,10 @@ class Job:
             image = self._with_pixels_checked(image, boxes)
         if other_kinds := ", ".join(sorted({lesion.class_name for lesion in others})):
             self.log.add(Action.SKIPPED, image.name, f"findings not asked for: {other_kinds}")
-        pathologies = (str(lesion.columns.get("pathology") or "") for lesion in image.lesions)
         return replace(
             image,
             lesions=[self._mask_saved(image, n, x) for n, x in enumerate(kept, start=1)],
             columns={**image.columns, **({"other_findings": other_kinds} if others else {})},
-            cancer=has_cancer(map(parse_pathology, pathologies))
-            if image.cancer is None
-            else image.cancer,
         )
 
     def _placed(

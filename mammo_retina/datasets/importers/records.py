@@ -13,6 +13,7 @@ from mammo_retina.datasets.annotations import (
     is_rated_suspicious,
 )
 from mammo_retina.datasets.cells import BOX_COLUMNS
+from mammo_retina.datasets.import_flow import ImportFlow
 from mammo_retina.datasets.importers.frames import Frame
 from mammo_retina.datasets.importers.masks import LesionMask
 from mammo_retina.datasets.misplaced_boxes import DRAWN_ON, STORED
@@ -49,7 +50,7 @@ class ImportedImage:
         name: Unique in the source.
         frame: The picture to which the lesions' coordinates refer.
         table: The official set that holds the image.
-        cancer: Whether its breast has cancer. If None, its lesions' pathology decides.
+        cancer: Whether its breast has cancer; None if that is unknown.
         label_only: Nothing is known of where its lesions are.
         damaged: Its file cannot be read. It is listed so that it counts as failed.
     """
@@ -81,6 +82,21 @@ class ImportedImage:
             own = {"class_name": lesion.class_name, "ignore": 1 if lesion.ignore else None}
             own[DRAWN_ON] = STORED if self.frame.is_shown_turned else None
             yield {**lesion.columns, **shared, **box, **own}
+
+
+@dataclass(frozen=True)
+class Imported:
+    """A source's images and, for a hospital's export, how they got their labels.
+
+    Attributes:
+        headings: The sheet's headings that were taken for each role.
+        unlisted: The results that wait on the label map, each with its count.
+    """
+
+    images: Sequence[ImportedImage]
+    flow: ImportFlow | None = None
+    headings: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    unlisted: Mapping[str, int] = field(default_factory=dict)
 
 
 def columns_for(rows: Sequence[Mapping[str, Cell]]) -> list[str]:

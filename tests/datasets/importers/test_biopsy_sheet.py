@@ -4,7 +4,6 @@ from datetime import datetime
 import openpyxl
 import pytest
 
-from mammo_retina.datasets.importers.biopsy_sheet import parse_result
 from mammo_retina.datasets.row_keys import parse_sides
 from tests.datasets.importers.importing import run_import, tissue
 from tests.imaging.dicom_builder import write_dicom
@@ -83,14 +82,12 @@ def test_a_workbook_with_a_title_numbers_and_dates(export):
     sheet = book.create_sheet("Results")
     sheet.append(["Biopsies 2021"])
     sheet.append(["Patient No.", "Biopsy date", "Date of exam", "Breast", "Histology", "Age"])
-    sheet.append([7, datetime(2021, 3, 4), datetime(2021, 4, 3), "R", "DCIS", 61])
+    sheet.append([7, datetime(2021, 4, 9), datetime(2021, 4, 3), "R", "DCIS", 61])
     sheet.append([12.0, None, 44322, "Lt", "No malignancy"])
     book.save(path := export.parent / "sheet.xlsx")
     outcome = run_import("dicom", export, "--labels", path)
-    assert labels(outcome) == {"current R": True, "second L": False}
-    assert {(i.patient_id, i.columns["age"]) for i in outcome.images() if i.cancer} == {
-        ("007", "61")
-    }
+    assert labels(outcome) == {"prior R": True, "current R": True, "second L": False}
+    assert [i.columns["age"] for i in outcome.images() if i.path == export / "current/R"] == ["61"]
 
 
 @pytest.mark.parametrize(
@@ -173,37 +170,15 @@ def test_boxes_and_results_go_into_one_table(export):
 @pytest.mark.parametrize(
     ("sheet", "cause"),
     [
-        ("MRN;Biopsy result\n007;benign", "needs a column Side"),
+        ("MRN;Biopsy result\n007;DCIS", "needs a column Side"),
         ("Name;Side;Result\nA;L;benign", "needs a column MRN"),
-        ("007;A2;L;benign", "has no header"),
-        ("MRN;Side;Result\n0012;L;1\n0013;L;2", "seem to be codes"),
+        ("007;A2;L;benign", "Its headings, on line 1, are: 007, A2, L, benign"),
         ("MRN;Side;Result\n0099;L;1", "line 2: no mammogram has the patient_id 0099"),
     ],
 )
 def test_an_unusable_sheet_names_the_cause(export, capsys, sheet, cause):
     assert with_sheet(export, sheet).status == 2
     assert cause in capsys.readouterr().err
-
-
-@pytest.mark.parametrize(
-    ("cancer", "results"),
-    [
-        (True, "Malignant|positive|B5b|DCIS|Invasive lobular carcinoma|IDC, ER negative|yes|M"),
-        (True, "invasive carcinoma of no special type|DCIS, no invasion|malignant phyllodes"),
-        (True, "non-invasive ductal carcinoma|Non-invasive carcinoma|carcinoma NOS"),
-        (
-            False,
-            "Benign|BENIGN_WITHOUT_CALLBACK|negative|B2|fibroadenoma|non-malignant|cancer-free",
-        ),
-        (False, "no evidence of malignancy|Negative for carcinoma|benign, no atypia or malignancy"),
-        (False, "No evidence of in situ or invasive carcinoma|not cancer|0"),
-        (None, "|pending|no biopsy|B3|ADH|LCIS|lobular carcinoma in situ|high risk|not benign"),
-        (None, "suspicious for malignancy|malignant?|cannot exclude DCIS|benign/malignant"),
-        (None, "papilloma with atypia|history of cancer|no atypia|probably benign|no invasion"),
-    ],
-)
-def test_results_as_people_word_them(cancer, results):
-    assert [text for text in results.split("|") if parse_result(text) is not cancer] == []
 
 
 def test_sides_as_people_word_them():

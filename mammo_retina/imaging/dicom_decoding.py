@@ -33,6 +33,12 @@ _PIXEL_KEYWORDS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 def stored_pixels(path: Path, header: Dataset) -> Pixels:
     """One channel of the values in the file, before any grey-level transform. Read-only."""
     with decoding(path):
+        return one_channel(stored_channels(path, header))
+
+
+def stored_channels(path: Path, header: Dataset) -> Pixels:
+    """The values in the file: grey, or RGB along a third axis."""
+    with decoding(path):
         syntax = _transfer_syntax(path, header)
         dataset = read_with_pixels(path, header)
         if syntax in _CODECS:
@@ -47,7 +53,7 @@ def stored_pixels(path: Path, header: Dataset) -> Pixels:
         pixels = _stored_bits(header, pixels.astype(pixels.dtype.newbyteorder("="), copy=False))
         if text(header, "PhotometricInterpretation") == "PALETTE COLOR":
             pixels = apply_color_lut(pixels, dataset)
-        return one_channel(pixels)
+        return pixels
 
 
 def read_with_pixels(path: Path, header: Dataset) -> Dataset:

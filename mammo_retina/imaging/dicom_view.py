@@ -63,13 +63,19 @@ BREAST_CODES = {"L": ("80248007", "T-04030"), "R": ("73056007", "T-04020")}
 # Contact views are enlarged by up to about 1.1, and magnification stands by 1.5 to 2.
 _MAGNIFIED_FROM = 1.3
 # The descriptions of this image, and those that may be left over from another or serve a study.
-OWN_LABELS = ("ViewPosition", "SeriesDescription", "AcquisitionDeviceProcessingDescription")
+OWN_LABELS = (
+    "ViewPosition",
+    "ViewName",
+    "SeriesDescription",
+    "AcquisitionDeviceProcessingDescription",
+)
 _OTHER_LABELS = ("ProtocolName", "BodyPartExamined", "PatientOrientation", "ImageComments")
 # A longer comment is prose, which may speak of any view.
 _LONGEST_COMMENT_WORDS = 4
 _SPELLINGS = {
-    r"\bL(?= MAM| BREAST)": "LEFT",
-    r"\bR(?= MAM| BREAST)": "RIGHT",
+    # Beside the organ's name, a lone letter is a side.
+    r"\bL(?= MAM| BREAST)|^(MAM\w*|BREAST) L$": "LEFT",
+    r"\bR(?= MAM| BREAST)|^(MAM\w*|BREAST) R$": "RIGHT",
     "CRANIO ?CAUDAL": "CC",
     "CAUDO ?CRANIAL": "FB",
     "MEDI(O|AL) ?LATERAL ?OBLIQUE": "MLO",
@@ -158,7 +164,8 @@ def _modifiers(header: Dataset) -> Iterator[str]:
             yield name
         elif words(item, "CodeValue", "CodeMeaning"):
             yield from modifiers_in(text(item, "CodeMeaning")) or [OTHER_MODIFIER]
-    if is_yes(header, "PartialView") or any(items(header, "PartialViewCodeSequence")):
+    part = text(header, "PartialViewDescription") or any(items(header, "PartialViewCodeSequence"))
+    if is_yes(header, "PartialView") or (part and words(header, "PartialView") != "NO"):
         yield PARTIAL
     if magnification(header) >= _MAGNIFIED_FROM:
         yield MAGNIFIED

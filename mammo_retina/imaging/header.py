@@ -38,17 +38,17 @@ class Acquisition:
         unsuitable: Why the header alone rules the image out, as a clause. Empty if it does not.
         raw: The pixels are the detector's signal, "for processing".
         implant: The breast has one, whether or not this view shows it.
-        from_the_unit: Its class is that of a digital mammogram.
         captured: A secondary capture, which may be a converted mammogram or a copy of a screen.
-        slice_position: Where it lies in a volume, if it says.
+        colour: It is stored in colour, though its pixels may all be grey.
+        slice_position: Where it lies in a volume, if it could be a slice of one.
         source_uids: The instances from which this one was made.
     """
 
     unsuitable: str = ""
     raw: bool = False
     implant: bool = False
-    from_the_unit: bool = False
     captured: bool = False
+    colour: bool = False
     slice_position: tuple[float, ...] = ()
     series_uid: str = ""
     instance_uid: str = ""

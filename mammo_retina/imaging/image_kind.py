@@ -53,6 +53,7 @@ _NAMES_TOMOSYNTHESIS = re.compile(r"\bTOMO|DBT\b|3D\b")
 _NAMES_ITS_PARTS = re.compile(r"\b(SLICE|SLAB|PLANES?\b|PROJ|RECON|VOL(UME)?\b)")
 _SCREEN_SAVE = re.compile(r"SCREEN ?(SAVE|SHOT|CAP|GRAB|DUMP)|SNAP ?SHOT|SECURVIEW")
 _ANNOTATED = re.compile(r"(?<!NO )(?<!WITHOUT )\b(ANNOTAT|MARK ?UP|KEY IMAGE)")
+_IMPLANT = re.compile(r"(?<!\bNO )(?<!\bNON )(?<!WITHOUT )(?<!\bW O )\bIMPLANT")
 # Conversion types (PS3.3 C.8.6.1). Not WSD, "workstation", which MATLAB writes on all of CBIS-DDSM.
 _SCANNED_FILM, _DRAWING_OR_DOCUMENT = {"DF", "SI"}, {"DRW", "SD"}
 
@@ -60,14 +61,13 @@ _SCANNED_FILM, _DRAWING_OR_DOCUMENT = {"DF", "SI"}, {"DRW", "SD"}
 def acquisition(header: Dataset, view: str) -> Acquisition:
     """`view` is the one that the header states."""
     sources = (text(s, "ReferencedSOPInstanceUID") for s in items(header, "SourceImageSequence"))
-    position = numbers(header, "SliceLocation") or numbers(header, "ImagePositionPatient")
     return Acquisition(
         unsuitable=_why_unsuitable(header, view),
         raw=is_for_processing(header),
-        implant=is_yes(header, "BreastImplantPresent"),
+        implant=_has_implant(header),
         captured=_is_captured(header),
-        from_the_unit=_is_from_the_unit(header),
-        slice_position=() if _is_synthesised(header) else tuple(position),
+        colour=words(header, "PhotometricInterpretation").startswith(("RGB", "YBR", "PALETTE")),
+        slice_position=tuple(_slice_position(header)),
         series_uid=text(header, "SeriesInstanceUID"),
         instance_uid=text(header, "SOPInstanceUID"),
         source_uids=tuple(filter(None, sources)),
@@ -82,6 +82,22 @@ def is_for_processing(header: Dataset) -> bool:
 
 def frame_count(header: Dataset) -> int:
     return int(first_number(header, "NumberOfFrames") or 1)
+
+
+def _has_implant(header: Dataset) -> bool:
+    if words(header, "BreastImplantPresent") in ("YES", "Y", "NO", "N"):
+        return is_yes(header, "BreastImplantPresent")
+    procedure = words(header, "ProtocolName", "StudyDescription")
+    return bool(_IMPLANT.search(f"{_label(header)} {procedure}"))
+
+
+def _slice_position(header: Dataset) -> list[float]:
+    """Its number counts too, if anything else suggests a volume."""
+    suggested = first_number(header, "SliceThickness") or _NAMES_TOMOSYNTHESIS.search(
+        f"{_label(header)} {words(header, 'ProtocolName')}"
+    )
+    keywords = ["SliceLocation", "ImagePositionPatient", *(["InstanceNumber"] if suggested else [])]
+    return [number for keyword in keywords for number in numbers(header, keyword)]
 
 
 def _why_unsuitable(header: Dataset, view: str) -> str:
@@ -102,6 +118,8 @@ def _why_unsuitable(header: Dataset, view: str) -> str:
 
 def _is_tomosynthesis(header: Dataset) -> bool:
     """Slices or projections. The 2D view that is synthesised from them is a mammogram."""
+    if words(header, "ConcatenationUID", "SOPInstanceUIDOfConcatenationSource"):
+        return True
     if frame_count(header) == 1 and _is_synthesised(header):
         return False
     kind, label = sop_class(header).name, _label(header)
@@ -112,11 +130,10 @@ def _is_tomosynthesis(header: Dataset) -> bool:
         or words(header, "TomoClass") == "TOMOSYNTHESIS"
         or first_number(header, "NumberOfTomosynthesisSourceImages")
         or first_number(header, "TomoLayerHeight")
-        or text(header, "ConcatenationUID")
     ):
         return True
     # Some units name every series after the exam, so the word alone does not overrule a 2D class.
-    is_open = frame_count(header) > 1 or not (_is_from_the_unit(header) or "2D" in label)
+    is_open = frame_count(header) > 1 or not ("Digital Mammography" in kind or "2D" in label)
     return bool(_NAMES_TOMOSYNTHESIS.search(label) and (is_open or _NAMES_ITS_PARTS.search(label)))
 
 
@@ -127,14 +144,18 @@ def _is_synthesised(header: Dataset) -> bool:
     )
 
 
-def _is_from_the_unit(header: Dataset) -> bool:
-    return "Digital Mammography" in sop_class(header).name
+def _is_secondary_capture(header: Dataset) -> bool:
+    return "Secondary Capture" in sop_class(header).name
 
 
 def _is_captured(header: Dataset) -> bool:
-    """Whether it is a secondary capture, and not known to be a film or a synthesised view."""
+    """Whether it was made from another image, and is not known to be a film or a synthesised view.
+
+    A workstation may keep the mammogram's own class for a copy that it has drawn on.
+    """
+    drawn_on = "SECONDARY" in _image_type(header) and _is_marked(header)
     return (
-        "Secondary Capture" in sop_class(header).name
+        (_is_secondary_capture(header) or drawn_on)
         and words(header, "ConversionType") not in _SCANNED_FILM
         and not _is_synthesised(header)
     )
@@ -142,13 +163,16 @@ def _is_captured(header: Dataset) -> bool:
 
 def _is_screen_save(header: Dataset) -> bool:
     """Units and films have their own burned-in labels, so those count only in a capture."""
-    label = f"{_image_type(header)} {_label(header)} {words(header, 'DerivationDescription')}"
-    marked = (
+    is_capture = _is_secondary_capture(header) and _is_captured(header)
+    return bool((is_capture and _is_marked(header)) or _SCREEN_SAVE.search(_derivation(header)))
+
+
+def _is_marked(header: Dataset) -> bool:
+    return bool(
         is_yes(header, "BurnedInAnnotation")
         or words(header, "ConversionType") in _DRAWING_OR_DOCUMENT
-        or _ANNOTATED.search(label)
+        or _ANNOTATED.search(_derivation(header))
     )
-    return bool((marked and _is_captured(header)) or _SCREEN_SAVE.search(label))
 
 
 def _is_specimen(header: Dataset, view: str) -> bool:
@@ -188,6 +212,11 @@ def _other_body_part(header: Dataset, view: str) -> str:
 
 def _image_type(header: Dataset) -> str:
     return words(header, "ImageType", "FrameType")
+
+
+def _derivation(header: Dataset) -> str:
+    """All the words that could say how it was made."""
+    return f"{_image_type(header)} {_label(header)} {words(header, 'DerivationDescription')}"
 
 
 def _body_part(header: Dataset) -> str:

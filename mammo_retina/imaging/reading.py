@@ -88,6 +88,14 @@ def read_header(path: str | os.PathLike[str]) -> ImageHeader:
             return read_raster_header(file)
 
 
+def read_dicom_channels(path: Path) -> Pixels:
+    """A DICOM image's stored values, with their colour if it has any."""
+    from mammo_retina.imaging.dicom_decoding import stored_channels
+    from mammo_retina.imaging.dicom_header import read_dicom_header
+
+    return stored_channels(path, read_dicom_header(path))
+
+
 def read_size(path: str | os.PathLike[str]) -> tuple[int, int]:
     """Width and height, from the header alone."""
     header = read_header(path)

@@ -6,6 +6,7 @@ Each reason is a clause, such as "it is a specimen", and an empty one means suit
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
 from pathlib import Path
 
 import cv2
@@ -13,12 +14,15 @@ import numpy as np
 
 from mammo_retina.domain.identity import IMPLANT_DISPLACED, ImageIdentity
 from mammo_retina.domain.result import IMPLANT, RAW
+from mammo_retina.errors import InputError
 from mammo_retina.imaging.header import Acquisition, ImageHeader
 from mammo_retina.imaging.mammogram import Pixels
-from mammo_retina.imaging.reading import copy_key
+from mammo_retina.imaging.reading import copy_key, read_dicom_channels
 
-# A screening exam repeats a view once or twice, and a volume has dozens of slices.
-_FEWEST_SLICES = 4
+# A volume has dozens of slices. A series may hold an exam's four views, without naming them.
+_FEWEST_SLICES = 5
+# A mark has a strong colour on more than a few pixels. A tint has it on most of the picture.
+_FEWEST_MARK_PIXELS, _LARGEST_MARK_SHARE = 20, 0.05
 _SAMPLE_SIDE, _BLOCK_SIDE = 256, 8
 # Of the grey range, as the least noise that any image has.
 _ROUNDING = 0.01
@@ -43,7 +47,7 @@ def unsuitable_kind(header: ImageHeader) -> str:
 
 
 def other_kinds(headers: Mapping[Path, ImageHeader]) -> dict[Path, str]:
-    """The images that are no mammograms, by their own headers or by the rest of their study."""
+    """The images that are no mammograms, by their headers, their colours or their study."""
     reasons = {path: why for path, header in headers.items() if (why := unsuitable_kind(header))}
     rest = [
         (path, header.identity, header.acquisition)
@@ -51,8 +55,11 @@ def other_kinds(headers: Mapping[Path, ImageHeader]) -> dict[Path, str]:
         if header.acquisition and path not in reasons
     ]
     reasons |= dict.fromkeys(_slices(rest), "it is one of a series of slices, as in tomosynthesis")
+    for path, _, made in rest:
+        if made.captured and made.colour and path not in reasons and _has_coloured_marks(path):
+            reasons[path] = "it is a screen save, with marks in colour"
     rest = [image for image in rest if image[0] not in reasons]
-    capture = "it is a secondary capture beside the unit's own mammograms, such as a screen save"
+    capture = "it is a secondary capture beside the original mammograms, such as a screen save"
     return reasons | dict.fromkeys(_screen_copies(rest), capture)
 
 
@@ -67,11 +74,22 @@ def _slices(images: Sequence[_Described]) -> Iterator[Path]:
             yield from positions
 
 
+def _has_coloured_marks(path: Path) -> bool:
+    try:
+        pixels = np.atleast_3d(read_dicom_channels(path))
+    except InputError:  # Whoever needs its pixels will say why they cannot be had.
+        return False
+    channels = [pixels[..., n] for n in range(min(pixels.shape[2], 3))]
+    brightest, darkest = reduce(np.maximum, channels), reduce(np.minimum, channels)
+    coloured = np.count_nonzero(brightest - darkest > brightest.max() // 3)
+    return bool(_FEWEST_MARK_PIXELS <= coloured <= _LARGEST_MARK_SHARE * brightest.size)
+
+
 def _screen_copies(images: Sequence[_Described]) -> Iterator[Path]:
     """The secondary captures that add no view to the processed mammograms of their study."""
     views = defaultdict(set)
     for _, known, made in images:
-        if made.from_the_unit and not made.raw and known.study:
+        if known.study and not (made.captured or made.raw):
             views[known.patient_id, known.study].add((known.side, known.view))
     for path, known, made in images:
         shown = views[known.patient_id, known.study] if made.captured else ()

@@ -46,6 +46,7 @@ def test_the_code_tables_are_the_standard_s():
         (modified_by(CodeValue="99X", CodeMeaning="Coathanger"), "other modifier"),
         ({"PartialView": "YES"}, "partial"),
         ({"PartialViewCodeSequence": [item(CodeMeaning="Lateral")]}, "partial"),
+        ({"PartialViewDescription": "anterior"}, "partial"),
         ({"SeriesDescription": "LCCRL"}, "rolled lateral"),
         ({"SeriesDescription": "L CC rolled"}, "other modifier"),
         ({"SeriesDescription": "L SCC"}, "spot"),
@@ -81,6 +82,7 @@ def test_a_standard_view_stays_one(identity, tags):
     [
         ({PROCESSING: "R MAMMOGRAPHY,CC"}, "R CC"),
         ({PROCESSING: "R MAMMOGRAPHY", "ViewPosition": "MLO"}, "R MLO"),
+        ({"SeriesDescription": "Mammo R", "ViewName": "MLO"}, "R MLO"),
         ({"SeriesDescription": "LMLO"}, "L MLO"),
         ({"SeriesDescription": "Right medio-lateral oblique"}, "R MLO"),
         ({"SeriesDescription": "left exaggerated craniocaudal"}, "L XCC"),

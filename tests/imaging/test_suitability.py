@@ -116,7 +116,7 @@ def test_other_kinds_of_image_are_named_but_can_be_read(write, tags, reason):
         ({"VolumetricProperties": "VOLUME"}, "it is tomosynthesis"),
         ({"TomoClass": "TOMOSYNTHESIS"}, "it is tomosynthesis"),
         ({"NumberOfTomosynthesisSourceImages": 15}, "it is tomosynthesis"),
-        ({"ConcatenationUID": "1.2"}, "it is tomosynthesis"),
+        ({"ConcatenationUID": "1.2", "SeriesDescription": "S-View"}, "it is tomosynthesis"),
         ({"SeriesDescription": "ROUTINE3D_VOL_RCC"}, "it is tomosynthesis"),
         ({**BARE, "SeriesDescription": "R CC Breast Tomosynthesis Image"}, "it is tomosynthesis"),
         ({**BARE, "SeriesDescription": "R CC tomosynth."}, "it is tomosynthesis"),
@@ -130,15 +130,46 @@ def test_volumes_and_films_are_unsuitable_and_no_failures(write, tags, reason):
     assert caught.value.reason.startswith(reason)
 
 
-def test_a_series_at_many_depths_is_slices(write):
-    slices = [write(f"{n}", SeriesInstanceUID="1.5", SliceLocation=n) for n in range(4)]
-    views = [write(f"view {n}", SeriesInstanceUID="1.6", SliceLocation=0) for n in range(4)]
-    assert list(reasons(*slices, *views)) == ["0", "1", "2", "3"]
+@pytest.mark.parametrize(
+    ("tags_of", "are_slices"),
+    [
+        (lambda n: {"SliceLocation": n}, True),
+        (lambda n: {"ImagePositionPatient": [0, 0, n], "SeriesDescription": "Tomo+C-View"}, True),
+        (lambda n: {"InstanceNumber": n, "SeriesDescription": "L CC Tomosynthesis"}, True),
+        (lambda n: {"InstanceNumber": n, "SliceThickness": 1}, True),
+        (lambda n: {"InstanceNumber": n, "SliceLocation": 0}, False),
+        (lambda n: {"SliceLocation": n, "ImageLaterality": "LR"[n % 2]}, False),
+    ],
+)
+def test_a_series_of_one_view_at_many_depths_is_slices(write, tags_of, are_slices):
+    series = [write(f"{n}", SeriesInstanceUID="1.5", **tags_of(n)) for n in range(5)]
+    assert list(reasons(*series, write("2D"))) == list("01234" * are_slices)
 
 
-def test_a_capture_beside_the_unit_s_mammograms_gets_in_only_with_a_view_of_its_own(write):
+@pytest.mark.parametrize(
+    ("circle", "tint", "is_screen_save"), [((255, 200, 0), 1, True), (0, 1, False), (0, 0.5, False)]
+)
+def test_a_capture_with_marks_in_colour_is_a_screen_save(write, circle, tint, is_screen_save):
+    pixels = (np.indices((200, 200)).sum(0)[..., None] // 2 * [tint, 1, 1]).astype(np.uint8)
+    cv2.circle(pixels, (90, 90), 20, circle)
+    rgb = {"PhotometricInterpretation": "RGB", "SamplesPerPixel": 3, "PlanarConfiguration": 0}
+    assert bool(reasons(write(pixels=pixels, **BARE, **rgb))) == is_screen_save
+
+
+def test_real_mammograms_that_are_secondary_captures_get_in(real_data):
+    headers = {path: read_header(path) for path in sorted((real_data / "dicom").iterdir())}
+    assert [(h.identity.side, h.identity.view) for h in headers.values()] == [
+        ("L", "MLO"),
+        ("L", "CC"),
+    ]
+    assert unsuitable_images(headers) == {}
+
+
+@pytest.mark.parametrize("original", [{}, {"SOPClassUID": uid.ComputedRadiographyImageStorage}])
+def test_a_capture_beside_the_originals_gets_in_only_with_a_view_of_its_own(write, original):
     images = [
-        write("unit"),
+        write("original", **original),
+        write("drawn on", ImageType=["DERIVED", "SECONDARY"], BurnedInAnnotation="YES"),
         write("no view", **BARE, ImageLaterality=None),
         write("same view", **BARE | {"ViewPosition": "CC"}),
         write("other view", **BARE | {"ViewPosition": "MLO"}),
@@ -146,7 +177,7 @@ def test_a_capture_beside_the_unit_s_mammograms_gets_in_only_with_a_view_of_its_
         write("film", **BARE, ConversionType="DF"),
         write("synthesised", **BARE, SeriesDescription="L CC C-View"),
     ]
-    assert list(reasons(*images)) == ["no view", "same view"]
+    assert list(reasons(*images)) == ["drawn on", "no view", "same view"]
 
 
 def test_a_raw_image_gives_way_only_to_its_own_twin(write):

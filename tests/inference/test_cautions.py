@@ -33,7 +33,15 @@ def test_a_raw_image_gets_a_caution_unless_its_twin_takes_its_place(cautions):
     assert found == {"raw": "", "shown": "", "alone": "raw"}
 
 
-@pytest.mark.parametrize("stated", [{"BreastImplantPresent": "YES"}, {"ViewPosition": "CCID"}])
+@pytest.mark.parametrize(
+    "stated",
+    [
+        {"BreastImplantPresent": "YES"},
+        {"ViewPosition": "CCID"},
+        {"BreastImplantPresent": None, "ProtocolName": "L CC with implant"},
+    ],
+)
 def test_an_implant_is_in_every_view_of_its_breast(cautions, stated):
-    found = cautions(cc=stated, mlo={**RAW, "ViewPosition": "MLO"}, other={"ImageLaterality": "R"})
+    other = {"ImageLaterality": "R", "BreastImplantPresent": None, "ProtocolName": "No implant"}
+    found = cautions(cc=stated, mlo={**RAW, "ViewPosition": "MLO"}, other=other)
     assert found == {"cc": "implant", "mlo": "raw, implant", "other": ""}

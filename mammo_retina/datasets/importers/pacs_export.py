@@ -62,6 +62,9 @@ def read_export(job: Job) -> Export:
     found = job.each(files, partial(_instance_or_wreck, job), "checking images")
     instances = {each.path: each for each in found if not each.damaged}
     headers = {path: instance.header for path, instance in instances.items()}
+    for path, reason in suitability.other_kinds(headers).items():
+        job.log.add(Action.SKIPPED, instances.pop(path).name, reason)
+        del headers[path]
     copies = suitability.repeated_instances(headers)
     twins = suitability.processed_twins({p: h for p, h in headers.items() if p not in copies})
 
@@ -107,8 +110,6 @@ def _instance(name: str, image: ImageFile) -> Instance:
     if kind is not Format.DICOM:
         raise SkipError("it is not DICOM")
     tags, header = dicom_header.read_described(image.path)
-    if reason := suitability.unsuitable_kind(header):
-        raise SkipError(reason)
     return Instance(
         name,
         image.path,

@@ -2,6 +2,7 @@ import shutil
 
 import numpy as np
 import pytest
+from pydicom.uid import SecondaryCaptureImageStorage
 
 from mammo_retina.cli.main import main
 from mammo_retina.datasets.annotations import read_annotations
@@ -53,6 +54,17 @@ def test_a_box_finds_the_one_processed_image_by_any_key(export, table):
     assert [image.columns[name] for name in names] == ["007", "1.9", "L", "CC", "Phantom X"]
     assert "a/RAW: the raw twin of a/IM1" in outcome.log
     assert "b/REPEAT: the same instance as a/IM1" in outcome.log
+
+
+def test_screen_saves_and_slices_that_only_their_study_gives_away_are_left_out(export):
+    write_dicom(export / "SHOT", tissue(), SOPClassUID=SecondaryCaptureImageStorage, **STUDY)
+    for n in range(5):
+        write_dicom(export / f"S{n}", tissue(), SeriesInstanceUID="1.5", SliceLocation=n, **STUDY)
+    outcome = with_boxes(export, "a/IM1,20,40,60,80,mass", "--unlabelled-as-normal")
+
+    assert [image.path.name for image in outcome.images()] == ["IM1", "IM1"]
+    assert "SHOT: it is a secondary capture beside" in outcome.log
+    assert "S4: it is one of a series of slices" in outcome.log
 
 
 def test_an_image_is_normal_only_if_the_user_says_so(export):

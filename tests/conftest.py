@@ -1,11 +1,14 @@
 import os
+from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from hypothesis import settings
 
 from mammo_retina.cli.main import main
 from mammo_retina.datasets.phantoms import write_phantoms
+from mammo_retina.training.detector.recipe import COMPACT, PRESETS
 
 settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -52,14 +55,25 @@ def phantom_table(tmp_path_factory):
     return write_phantoms(tmp_path_factory.mktemp("phantoms"), patients=2)
 
 
+def learn_by_heart(table, folder, seed=0):
+    """Train from random weights until the phantoms' masses and attributes are learnt.
+
+    Small images leave little tissue to mistake for a mass, and get anchors to match. The
+    attributes weigh more than in the preset, under which they are the last thing learnt.
+    """
+    anchors = folder.with_suffix(".ini")
+    anchors.write_text("[anchor_parameters]\nsizes = 12 24 48\n")
+    command = f"""train csv {table} --val-annotations {table} --allow-patient-overlap
+        --no-weights --no-random-transform --config {anchors} --image-max-side 192
+        --tile-size 128 --batch-size 4 --epochs 1 --steps 240 --lr 1e-3 --seed {seed}
+        --compute-val-loss --tensorboard-freq 80 --snapshot-path {folder}"""
+    plan = replace(COMPACT, recipe=replace(COMPACT.recipe, attribute_weight=3))
+    with patch.dict(PRESETS, compact=plan):
+        assert main(command.split()) == 0
+    return folder
+
+
 @pytest.fixture(scope="session")
 def overfitted(phantom_table, tmp_path_factory):
-    """The folder of a run that has learnt the phantoms by heart, from random weights."""
-    folder = tmp_path_factory.mktemp("run")
-    # Smaller masses miss the anchors, and what smaller tiles teach may fail on the whole image.
-    command = f"""train csv {phantom_table} --val-annotations {phantom_table}
-        --allow-patient-overlap --no-weights --no-random-transform --image-max-side 448
-        --tile-size 128 --batch-size 4 --epochs 1 --steps 300 --lr 1e-3 --compute-val-loss
-        --tensorboard-freq 100 --snapshot-path {folder}"""
-    assert main(command.split()) == 0
-    return folder
+    """The folder of a run that has learnt the phantoms by heart."""
+    return learn_by_heart(phantom_table, tmp_path_factory.mktemp("run"))

@@ -38,7 +38,7 @@ def test_a_run_resumes_with_its_own_settings(run, overfitted, phantom_table):
     folder = shutil.copytree(overfitted, Path("copy"))
     printed = run("train csv", phantom_table, "--snapshot", folder / "last.keras")
     assert "1 of 1 epochs are done" in printed
-    assert load_optimizer_state(folder / "last.keras")[0] == 300
+    assert load_optimizer_state(folder / "last.keras")[0] == 240
     printed = run("train csv", phantom_table, "--snapshot copy/last.keras --steps 9", status=2)
     assert "cannot change its steps_per_epoch" in printed
 

@@ -1,14 +1,17 @@
 """Deciding who is scored, and scoring any number of models on them."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from mammo_retina.domain.annotation import AnnotatedImage
+from mammo_retina.domain.boxes import Floats
 from mammo_retina.domain.exam import patients_of
 from mammo_retina.domain.result import Status
 from mammo_retina.errors import InputError
+from mammo_retina.evaluation.bands import split_bands
 from mammo_retina.evaluation.case_scores import case_scores, on_the_same_cases
 from mammo_retina.evaluation.cohort import Cohort
 from mammo_retina.evaluation.groups import Grouping, grouping
@@ -37,19 +40,35 @@ class Assessment:
         names = [model.name for model in models]
         if repeated := [name for name in names if names.count(name) > 1]:
             raise InputError(f"two models are called {repeated[0]}; give each its own name")
-        self.images, self.columns = images, columns
+        self.images, self.rules = images, rules
+        self.columns = [split_bands(column)[0] for column in columns]
         unseen, apart = _set_apart(images, models)
-        cohort = Cohort(unseen)
-        groups = grouping(cohort.images, columns, ignore_classes=rules.hit.ignore_classes)
+        cohort = Cohort(unseen, rules.readers, rules.weight)
+        groups = grouping(cohort, columns, ignore_classes=rules.hit.ignore_classes)
         self.own_scores = [case_scores(cohort, model) for model in models]
+        shared = on_the_same_cases(self.own_scores)
+        if rules.prevalence:
+            cohort.weigh_to(rules.prevalence, ~np.isnan(shared[0].exams))
         self.cards = [
             Scorecard(cohort, model, rules, groups, scores)
-            for model, scores in zip(models, on_the_same_cases(self.own_scores), strict=True)
+            for model, scores in zip(models, shared, strict=True)
         ]
         self.seen = None
         if apart:
-            cohort, first = Cohort(apart), models[0]
+            # They are no sample of the population, so they are not weighted to it.
+            cohort, first = Cohort(apart, rules.readers), models[0]
+            rules = replace(rules, weight="", prevalence=None)
             self.seen = Scorecard(cohort, first, rules, Grouping(), case_scores(cohort, first))
+
+    @property
+    def cancer_threshold(self) -> float | None:
+        """The score from which a breast or an exam is called positive, if the user gave one."""
+        return self.rules.cancer_threshold
+
+    @property
+    def recalls(self) -> dict[str, Floats]:
+        """By reader, 1, 0 or NaN for each exam of `card.cohort`. `seen.cohort` has its own."""
+        return self.card.cohort.recalls
 
     @property
     def card(self) -> Scorecard:
@@ -86,7 +105,26 @@ class Assessment:
         by_exam = any(card.predictions.scores_whole_exams for card in self.cards)
         if by_exam and (exams := counts["exams_without_score"]):
             caveats.append(f"{exams:,} labelled exam(s) {lack}, and are in no exam's AUC.")
-        return caveats
+        for (_, reader), measures in self.card.cancer.readers.items():
+            if unread := measures.counts["without_reading"]:
+                caveats.append(
+                    f"{unread:,} scored exam(s) have no value in {reader}, and are left out of "
+                    "the comparison with that reader."
+                )
+        return [*caveats, *filter(None, [self.exam_warning])]
+
+    @cached_property
+    def exam_warning(self) -> str:
+        """Why no figure for exams is fair in this cohort; empty if they are."""
+        card = max(self.cards, key=lambda one: np.nan_to_num(abs(one.chance_exam_auc - 0.5)))
+        if not card.exams_are_unfair:
+            return ""
+        chance = card.chance_exam_auc
+        return (
+            f"No figure for exams is fair here: exams with cancer have "
+            f"{'fewer' if chance < 0.5 else 'more'} scored breasts than those without, so random "
+            f"scores would get an exam AUC of {chance:.2f}. Judge by the breasts."
+        )
 
     @cached_property
     def counts(self) -> dict[str, int]:

@@ -1,12 +1,12 @@
-"""Intervals and p-values from resampling patients, whose images are not independent.
+"""The variance of any figure, from resampling patients, whose images are not independent.
 
-A statistic takes weights, with a row for each patient and a column for each resample, which say
+A statistic takes draws, with a row for each patient and a column for each resample, which say
 how often she was drawn. So one matrix product serves many resamples.
 """
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,16 +15,21 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 
 from mammo_retina.domain.boxes import Floats, Indices
+from mammo_retina.evaluation.intervals import (
+    MIN_PATIENTS,
+    NO_INTERVAL,
+    Difference,
+    Interval,
+    Method,
+)
 
 RESAMPLES = 1000
-# With fewer patients, resamples repeat each other and the interval is far too narrow.
-MIN_PATIENTS = 5
-NO_INTERVAL = (math.nan, math.nan)
+# Above this many patients, resampling is most of a study's time, and fewer resamples are drawn.
+MANY_PATIENTS, RESAMPLES_OF_MANY = 5000, 200
 
 Statistic = Callable[[Floats], Floats]
 
-_Z = 1.959964
-_VALUES_AT_ONCE = 3_000_000
+_VALUES_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,71 +37,69 @@ class Estimate:
     """A metric's value, and its values in the resamples. One that is undefined is NaN.
 
     Attributes:
-        patients: How many it rests on, such as those with a lesion for a sensitivity.
-        is_share: It is a proportion, such as a sensitivity or an AUC.
-        is_difference: It is one model's figure minus another's.
+        scale: A known factor by which the figure that `method` is for was multiplied.
     """
 
     value: float
     samples: Floats
-    patients: int
-    is_share: bool = False
-    is_difference: bool = False
-
-    @cached_property
-    def interval(self) -> tuple[float, float]:
-        """The 95 % percentile interval, or NaN if there are too few patients for one.
-
-        If all resamples agree, as when every lesion was found, it has no width. A share then
-        gets Wilson's interval, and a rate gets none.
-        """
-        low, high = self.percentiles
-        if math.isnan(low):
-            return NO_INTERVAL
-        agree = math.isclose(low, high, abs_tol=1e-12)
-        if self.is_share and (agree or self.value in (0, 1)):
-            wilson_low, wilson_high = _wilson_interval(self.value, self.patients)
-            return min(low, wilson_low), max(high, wilson_high)
-        return NO_INTERVAL if agree and not self.is_difference else (low, high)
+    method: Method
+    scale: float = 1
 
     @property
-    def percentiles(self) -> tuple[float, float]:
-        """The plain percentile interval, as for one point of a band."""
-        if not len(samples := self._defined_samples):
+    def has_few_patients(self) -> bool:
+        return self.method.patients < MIN_PATIENTS
+
+    @property
+    def is_difference(self) -> bool:
+        return isinstance(self.method, Difference)
+
+    @cached_property
+    def interval(self) -> Interval:
+        """The 95 % interval, or NaN if there are too few patients for one."""
+        if math.isnan(self._variance):
             return NO_INTERVAL
-        low, high = np.percentile(samples, [2.5, 97.5]).tolist()
-        return low, high
+        low, high = self.method.interval(self.value / self.scale, self._variance)
+        return float(low * self.scale), float(high * self.scale)
 
     @property
     def p_value(self) -> float:
-        """Two-sided, against a true value of 0. The least that it can be is 2 / (RESAMPLES + 1)."""
-        if not len(samples := self._defined_samples):
+        """Of a difference: two-sided, and under 0.05 just when the interval leaves out 0."""
+        if math.isnan(self._variance) or not isinstance(self.method, Difference):
             return math.nan
-        smaller_tail = min(np.sum(samples <= 1e-12), np.sum(samples >= -1e-12))
-        return min(1.0, float(2 * (smaller_tail + 1) / (len(samples) + 1)))
+        return self.method.p_value(self.value / self.scale, self._variance)
+
+    def times(self, factor: float) -> "Estimate":
+        if not factor > 0:
+            return UNDEFINED
+        return replace(self, value=self.value * factor, samples=self.samples * factor, scale=factor)
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         """The paired difference, for estimates on the same patients, which get the same draws."""
         paired = min(len(self.samples), len(other.samples))
         samples = self.samples[:paired] - other.samples[:paired]
-        patients = min(self.patients, other.patients)
-        return Estimate(self.value - other.value, samples, patients, is_difference=True)
+        method = self.method.of_difference(
+            (self.value + other.value) / 2 / self.scale, other.method
+        )
+        return Estimate(self.value - other.value, samples, method, self.scale)
 
-    @property
-    def _defined_samples(self) -> Floats:
-        samples = self.samples if self.patients >= MIN_PATIENTS else self.samples[:0]
-        return samples[~np.isnan(samples)]
+    @cached_property
+    def _variance(self) -> float:
+        samples = self.samples[~np.isnan(self.samples)]
+        if self.has_few_patients or len(samples) < 2 or math.isnan(self.value):
+            return math.nan
+        return float(samples.var(ddof=1)) / self.scale**2
 
 
-UNDEFINED = Estimate(math.nan, np.empty(0), 0)
+UNDEFINED = Estimate(math.nan, np.empty(0), Method())
 
 
 class Items(NamedTuple):
-    """Values to average, such as 1 for each lesion that was found, and the patient of each."""
+    """Values to average, such as 1 for each lesion that was found, with each one's patient."""
 
     patients: Indices
     values: ArrayLike
-    are_shares: bool = False
+    weights: Floats
+    method: Method
 
 
 @dataclass(frozen=True)
@@ -108,56 +111,57 @@ class Bootstrap:
 
     @classmethod
     def of(cls, patients: ArrayLike, resamples: int = RESAMPLES) -> "Bootstrap":
-        distinct = np.unique(np.asarray(patients, np.intp))
+        distinct = np.flatnonzero(np.bincount(np.asarray(patients, np.intp)))
+        if len(distinct) > MANY_PATIENTS:
+            resamples = min(resamples, RESAMPLES_OF_MANY)
         return cls(distinct, resamples if len(distinct) >= MIN_PATIENTS else 0)
 
-    def totals(self, patients: Indices, values: ArrayLike = 1.0) -> Floats:
-        """Each patient's sum of `values`. Times the weights, it is the sum in each resample."""
-        each = np.broadcast_to(np.asarray(values, np.float64), patients.shape)
-        return np.bincount(self._places(patients), each, len(self.patients)).astype(np.float64)
+    def totals(self, patients: Indices, values: Floats) -> Floats:
+        """Each patient's sum of `values`. Times the draws, it is the sum in each resample."""
+        return np.bincount(self._places(patients), values, len(self.patients)).astype(np.float64)
 
-    def counter(self, bins: Indices, patients: Indices, length: int) -> Statistic:
-        """A statistic that counts the items in each of `length` bins. Later bins are dropped."""
+    def counter(self, bins: Indices, patients: Indices, weights: Floats, length: int) -> Statistic:
+        """A statistic that sums the weights in each of `length` bins. Later bins are dropped."""
         kept = bins < length
         cells = bins[kept], self._places(patients[kept])
-        counts = csr_array((np.ones(len(cells[0])), cells), (length, len(self.patients)))
-        return lambda weights: np.asarray(counts @ weights)
+        counts = csr_array((weights[kept], cells), (length, len(self.patients)))
+        return lambda draws: np.asarray(counts @ draws)
 
-    def estimates(self, statistic: Statistic, patients: int) -> list[Estimate]:
-        """An estimate for each share that the statistic returns, resting on so many patients."""
-        rows = self._evaluate(statistic, self.resamples if patients >= MIN_PATIENTS else 0)
-        return [Estimate(float(row[0]), row[1:], patients, is_share=True) for row in rows]
+    def values(self, statistic: Statistic) -> Floats:
+        """A row for each figure that the statistic returns: its value, and then its resamples'."""
+        step = max(1, _VALUES_AT_ONCE // max(1, len(self.patients)))
+        parts = (self._draws[:, at : at + step] for at in range(0, self.resamples + 1, step))
+        return np.hstack([statistic(part.astype(np.float64)) for part in parts])
 
     def means(self, *items: Items) -> list[Estimate]:
-        """The mean value of each set of items."""
-        sums = csr_array([self.totals(one.patients, v) for one in items for v in (one.values, 1)])
-
-        def statistic(weights: Floats) -> Floats:
-            totals = sums @ weights
-            return ratio(totals[::2], totals[1::2])
-
-        return [
-            Estimate(float(row[0]), row[1:], len(np.unique(one.patients)), one.are_shares)
-            for one, row in zip(items, self._evaluate(statistic, self.resamples), strict=True)
-        ]
+        """The weighted mean of each set of items."""
+        sums = np.array(
+            [
+                self.totals(one.patients, one.weights * np.asarray(values))
+                for one in items
+                for values in (one.values, 1)
+            ]
+        )
+        totals = self.values(lambda draws: sums @ draws)
+        means = ratio(totals[::2], totals[1::2])
+        return [estimate(row, one.method) for one, row in zip(items, means, strict=True)]
 
     @cached_property
-    def _weights(self) -> NDArray[np.uint8]:
+    def _draws(self) -> NDArray[np.uint8]:
         """The first column counts every patient once. Equally many patients get equal draws."""
         random, patients = np.random.default_rng(0), len(self.patients)
-        weights = np.ones((self.resamples + 1, patients), np.uint8)
-        for row in weights[1:]:
+        draws = np.ones((self.resamples + 1, patients), np.uint8)
+        for row in draws[1:]:
             row[:] = np.bincount(random.integers(patients, size=patients), minlength=patients)
-        return np.ascontiguousarray(weights.T)
-
-    def _evaluate(self, statistic: Statistic, resamples: int) -> Floats:
-        weights = self._weights[:, : resamples + 1]
-        step = max(1, _VALUES_AT_ONCE // max(1, len(self.patients)))
-        parts = (weights[:, start : start + step] for start in range(0, resamples + 1, step))
-        return np.hstack([statistic(part.astype(np.float64)) for part in parts])
+        return np.ascontiguousarray(draws.T)
 
     def _places(self, patients: Indices) -> Indices:
         return np.searchsorted(self.patients, patients)
+
+
+def estimate(row: Floats, method: Method) -> Estimate:
+    """From a row of `Bootstrap.values`."""
+    return Estimate(float(row[0]), row[1:], method)
 
 
 def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Floats:
@@ -169,10 +173,3 @@ def numbered(names: Sequence[str]) -> Indices:
     """A number for each name, which does not depend on their order."""
     numbers = {name: number for number, name in enumerate(sorted(set(names)))}
     return np.array([numbers[name] for name in names], np.intp)
-
-
-def _wilson_interval(share: float, trials: int) -> tuple[float, float]:
-    spread = _Z**2 / trials
-    half = math.sqrt(max(0, spread * share * (1 - share)) + spread**2 / 4)
-    low, high = ((share + spread / 2 + sign * half) / (1 + spread) for sign in (-1, 1))
-    return max(0.0, min(low, share)), min(1.0, max(high, share))

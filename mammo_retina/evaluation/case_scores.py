@@ -45,11 +45,17 @@ def on_the_same_cases(models: Sequence[CaseScores]) -> list[CaseScores]:
     ]
 
 
+def on_the_correct_side(cohort: Cohort, breasts: Floats, exams: Floats) -> Floats:
+    """The exams' scores, where one with cancer takes only that of a breast with cancer."""
+    has_cancer = cohort.label_of_breast == 1
+    highest = np.full(cohort.exam_count, np.nan)
+    np.fmax.at(highest, cohort.exam_of_breast[has_cancer], breasts[has_cancer])
+    return np.where((cohort.label_of_exam == 1) & ~np.isnan(exams), highest, exams)
+
+
 def _highest_of_breasts(cohort: Cohort, breasts: Floats) -> Floats:
-    """Over an exam's labelled breasts, or all if none is. NaN if one of them has no score."""
-    unlabelled_exam = np.isnan(cohort.label_of_exam)[cohort.exam_of_breast]
-    counted = ~np.isnan(cohort.label_of_breast) | unlabelled_exam
-    highest = np.full(cohort.exam_count, -np.inf)
-    with np.errstate(invalid="ignore"):
-        np.maximum.at(highest, cohort.exam_of_breast[counted], breasts[counted])
+    """Over all of an exam's breasts, labelled or not. NaN if a labelled one has no score."""
+    highest = np.full(cohort.exam_count, np.nan)
+    np.fmax.at(highest, cohort.exam_of_breast, breasts)
+    highest[cohort.exam_of_breast[np.isnan(breasts) & ~np.isnan(cohort.label_of_breast)]] = np.nan
     return highest

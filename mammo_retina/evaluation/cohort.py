@@ -6,16 +6,30 @@ from functools import cached_property
 import numpy as np
 
 from mammo_retina.domain.annotation import AnnotatedImage, Lesion, has_cancer
-from mammo_retina.domain.boxes import Indices
+from mammo_retina.domain.boxes import Floats, Indices
 from mammo_retina.domain.exam import group_into_exams, patients_of
+from mammo_retina.errors import InputError
 from mammo_retina.evaluation.bootstrap import Bootstrap, numbered
+from mammo_retina.evaluation.exam_columns import recalls_of, weights_of
+from mammo_retina.evaluation.ranking import Flags
 
 
 class Cohort:
-    """An array named `x_of_y` has an entry for each y, which is the number of its x."""
+    """An array named `x_of_y` has an entry for each y, which is the number of its x.
 
-    def __init__(self, images: Iterable[AnnotatedImage]) -> None:
-        exams = [exam.breasts for exam in group_into_exams(images)]
+    Attributes:
+        recalls: By the column of each of the `readers`, 1 for each exam that she recalled, 0 for
+            each that she did not, and NaN where the table does not say.
+        weight_of_exam: Each exam's sampling weight, from the column `weight`, or else 1.
+    """
+
+    def __init__(
+        self, images: Iterable[AnnotatedImage], readers: Sequence[str] = (), weight: str = ""
+    ) -> None:
+        grouped = group_into_exams(images)
+        self.recalls = {column: recalls_of(grouped, column) for column in readers}
+        self.weight_of_exam = weights_of(grouped, weight) if weight else np.ones(len(grouped))
+        exams = [exam.breasts for exam in grouped]
         self.breasts = [breast for breasts in exams for breast in breasts]
         self.images = [image for breast in self.breasts for image in breast.images]
         self.lesions = [lesion for image in self.images for lesion in image.lesions]
@@ -47,6 +61,19 @@ class Cohort:
     @property
     def has_labels(self) -> bool:
         return not np.isnan(self.label_of_breast).all()
+
+    @property
+    def weight_of_image(self) -> Floats:
+        return self.weight_of_exam[self.exam_of_image]
+
+    def weigh_to(self, prevalence: float, scored: Flags) -> None:
+        """Scale the weights so that this share of the scored exams has cancer."""
+        weights, labels = self.weight_of_exam, self.label_of_exam
+        sick, healthy = (weights[scored & (labels == label)].sum() for label in (1, 0))
+        if not (sick and healthy):
+            raise InputError("--prevalence needs scored exams with cancer and without")
+        weights[labels == 1] *= prevalence * (sick + healthy) / sick
+        weights[labels == 0] *= (1 - prevalence) * (sick + healthy) / healthy
 
     def bootstrap(self, patients: Indices, resamples: int) -> Bootstrap:
         """Many metrics rest on the same patients, whose resamples are then drawn only once."""

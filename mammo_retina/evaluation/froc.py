@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from mammo_retina.domain.annotation import AnnotatedImage
-from mammo_retina.domain.boxes import Floats, Indices
+from mammo_retina.domain.boxes import Floats
 from mammo_retina.domain.detection import Detection
 from mammo_retina.errors import InputError, some_of
-from mammo_retina.evaluation.bootstrap import Bootstrap, Estimate, ratio
+from mammo_retina.evaluation.bootstrap import Bootstrap, Estimate, estimate, ratio
+from mammo_retina.evaluation.intervals import Proportion
 from mammo_retina.evaluation.matching import HitRule, MatchedImage, match_all
 from mammo_retina.evaluation.ranking import (
     MISSED,
     Ranking,
     Scores,
-    counts_from,
     last_within,
     values_within,
 )
@@ -51,10 +51,17 @@ class FrocCurve:
 
 def curve_of(lesions: Floats, false_marks: Floats, images: int) -> FrocCurve:
     """From the score at which each lesion was hit, or `MISSED`, and those of the false marks."""
-    scores = np.unique(np.append(lesions[lesions > MISSED], false_marks))
+    hit, false = (Scores(one, np.zeros(len(one), np.intp)) for one in (lesions, false_marks))
+    return weighted_curve(hit, false, images)
+
+
+def weighted_curve(lesions: Scores, false_marks: Scores, images: float) -> FrocCurve:
+    """As `curve_of`, where `images` is their total weight."""
+    scores = np.unique(np.append(lesions.values[lesions.values > MISSED], false_marks.values))
     thresholds = np.append(np.inf, scores[::-1])
-    fppi = counts_from(false_marks, thresholds) / (images or 1)
-    return FrocCurve(thresholds, fppi, ratio(counts_from(lesions, thresholds), len(lesions)))
+    fppi = false_marks.weight_from(thresholds) / (images or 1)
+    found = lesions.weight_from(np.append(thresholds, MISSED))
+    return FrocCurve(thresholds, fppi, ratio(found[:-1], found[-1]))
 
 
 def froc_curve(matched: Sequence[MatchedImage]) -> FrocCurve:
@@ -65,23 +72,24 @@ def froc_curve(matched: Sequence[MatchedImage]) -> FrocCurve:
 
 
 def sensitivities(
-    lesions: Scores, false_marks: Scores, images: Indices, bootstrap: Bootstrap
+    lesions: Scores, false_marks: Scores, images: Scores, bootstrap: Bootstrap
 ) -> list[Estimate]:
     """Sensitivity at each of `FPPI_POINTS`, then their mean, and then at each of `BAND_FPPI`.
 
-    `images` holds the patient of each image that was analysed.
+    `images` are those that were analysed.
     """
     ranking = Ranking(lesions, false_marks, bootstrap)
-    lesions_of, images_of = bootstrap.totals(lesions.patients), bootstrap.totals(images)
+    lesions_of, images_of = (bootstrap.totals(s.patients, s.weights) for s in (lesions, images))
     limits, points = np.append(FPPI_POINTS, BAND_FPPI), len(FPPI_POINTS)
 
-    def statistic(weights: Floats) -> Floats:
-        hits = np.cumsum(ranking.positives_at(weights), axis=0)
-        fppi = ranking.negatives_from(weights) / np.maximum(images_of @ weights, 1)
-        found = ratio(values_within(hits, fppi, limits), lesions_of @ weights)
+    def statistic(draws: Floats) -> Floats:
+        hits, searched = np.cumsum(ranking.positives_at(draws), axis=0), images_of @ draws
+        fppi = ranking.negatives_from(draws) / np.where(searched, searched, 1)
+        found = ratio(values_within(hits, fppi, limits), lesions_of @ draws)
         return np.insert(found, points, found[:points].mean(axis=0), axis=0)
 
-    return bootstrap.estimates(statistic, lesions.patient_count)
+    method = Proportion.of(lesions.sample)
+    return [estimate(row, method) for row in bootstrap.values(statistic)]
 
 
 def froc(

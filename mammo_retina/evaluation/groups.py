@@ -1,15 +1,18 @@
 """Dividing a cohort by density or any other column."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 
 import numpy as np
 
-from mammo_retina.datasets.cells import parse_birads
+from mammo_retina.datasets.cells import NO_FINDING, parse_birads, yes_or_no
 from mammo_retina.domain.annotation import AnnotatedImage, Lesion
 from mammo_retina.domain.boxes import Indices
 from mammo_retina.errors import InputError, some_of
+from mammo_retina.evaluation.bands import banded, split_bands
+from mammo_retina.evaluation.cohort import Cohort
 from mammo_retina.evaluation.froc import FrocCurve, curve_of
 from mammo_retina.evaluation.matching import MatchedImage
 
@@ -25,20 +28,27 @@ MAX_RESAMPLED_GROUPS, MAX_GROUPS = 50, 1000
 class Group:
     """The numbers of some images, and of those of their lesions that count.
 
-    With a `mark_class`, only the false marks of that class count.
+    With a `mark_class`, only the false marks of that class count. `label` is the group's value as
+    the user spelt it.
     """
 
     images: Indices = field(default_factory=lambda: np.empty(0, np.intp))
     lesions: Indices = field(default_factory=lambda: np.empty(0, np.intp))
     mark_class: str | None = None
+    label: str = ""
 
 
 @dataclass(frozen=True)
 class Grouping:
-    """Groups by column and value: those for the cancer figures, and those for the lesions'."""
+    """Groups by column and value: those for the cancer figures, and those for the lesions'.
+
+    Attributes:
+        of_cancers: The columns that only cancers have. Each kind is set against all negatives.
+    """
 
     of_cases: Mapping[str, Mapping[str, Group]] = field(default_factory=dict)
     of_lesions: Mapping[str, Mapping[str, Group]] = field(default_factory=dict)
+    of_cancers: frozenset[str] = frozenset()
 
     @property
     def columns(self) -> dict[str, Mapping[str, Group]]:
@@ -46,28 +56,29 @@ class Grouping:
         return {**self.of_lesions, **self.of_cases}
 
 
-def grouping(
-    images: Sequence[AnnotatedImage], columns: Sequence[str], *, ignore_classes: bool
-) -> Grouping:
+def grouping(cohort: Cohort, columns: Sequence[str], *, ignore_classes: bool) -> Grouping:
     """Group by density and the columns. Lesions of several classes are grouped by class too."""
-    groups = {column: groups_by(images, column) for column in dict.fromkeys(["density", *columns])}
-    classes = {lesion.class_name for image in images for lesion in image.lesions}
+    images = cohort.images
+    asked = {split_bands(column)[0]: column for column in ("density", *columns)}
+    groups = {name: groups_by(images, column) for name, column in asked.items()}
+    of_cancers = frozenset(name for name in groups if _only_cancers_have(cohort, groups[name]))
+    classes = {lesion.class_name for lesion in cohort.lesions}
     if CLASS in columns or 1 < len(classes) <= MAX_RESAMPLED_GROUPS:
-        return Grouping(groups, groups | {CLASS: _class_groups(images, ignore_classes)})
-    return Grouping(groups, groups)
+        return Grouping(groups, groups | {CLASS: _class_groups(images, ignore_classes)}, of_cancers)
+    return Grouping(groups, groups, of_cancers)
 
 
 def check_columns(images: Sequence[AnnotatedImage], columns: Sequence[str]) -> None:
     """Refuse a column that no table has, or that has too many values to score one by one."""
     known = {*DERIVED_COLUMNS, *IDENTITY_COLUMNS}.union(*(i.columns for i in images)) - {"", "all"}
-    if unknown := set(columns) - known:
+    if unknown := {split_bands(column)[0] for column in columns} - known:
         raise InputError(
             f"the table has no column {some_of(unknown)}; --by takes {', '.join(sorted(known))}"
         )
     for column in columns:
-        if (count := len(groups_by(images, column))) > MAX_GROUPS:
+        if (made := len(groups_by(images, column))) > MAX_GROUPS:
             raise InputError(
-                f"--by {column} would make {count:,} groups, and the limit is {MAX_GROUPS:,}. "
+                f"--by {column} would make {made:,} groups, and the limit is {MAX_GROUPS:,}. "
                 "Group by a coarser column; breasts.csv has a row for each breast"
             )
 
@@ -75,22 +86,33 @@ def check_columns(images: Sequence[AnnotatedImage], columns: Sequence[str]) -> N
 def groups_by(images: Sequence[AnnotatedImage], column: str) -> dict[str, Group]:
     """A group for each value, with `UNKNOWN` last. An image is in the group of each of its lesions.
 
-    Lesions are numbered through all the images, in order.
+    Lesions are numbered through all the images, in order. `column` may name its bands.
     """
+    column, cuts = split_bands(column)
     value_of = _values_in(images, column)
-    members, lesions = defaultdict(list), defaultdict(list)
-    lesion_count = 0
+    # An image without lesions has one value all the same, and -1 for a lesion.
+    texts, owners, lesions = [], [], []
+    numbers = count()
     for number, image in enumerate(images):
-        values = [value_of(image, lesion) or UNKNOWN for lesion in image.lesions]
-        for place, value in enumerate(values, lesion_count):
-            lesions[value].append(place)
-        lesion_count += len(values)
-        for value in set(values) or {value_of(image, None) or UNKNOWN}:
-            members[value].append(number)
-    return {
-        value: Group(np.array(members[value], np.intp), np.array(lesions[value], np.intp))
-        for value in sorted(members, key=_in_natural_order)
-    }
+        for lesion in image.lesions or (None,):
+            texts.append(value_of(image, lesion))
+            owners.append(number)
+            lesions.append(next(numbers) if lesion else -1)
+    places: dict[str, int] = {}
+    text_of_row = np.array([places.setdefault(text, len(places)) for text in texts], np.intp)
+    labels = _labels(images, column, Counter(texts), cuts)
+    image_of_row, lesion_of_row = np.array(owners, np.intp), np.array(lesions, np.intp)
+    members = defaultdict(list)
+    for text, (value, _) in labels.items():
+        members[value].append(places[text])
+    spelt = dict(reversed(labels.values()))
+    by_text = np.split(np.argsort(text_of_row), np.cumsum(np.bincount(text_of_row)))
+    groups = {}
+    for value in sorted(members, key=lambda value: value == UNKNOWN):
+        rows = np.sort(np.concatenate([by_text[place] for place in members[value]]))
+        own = lesion_of_row[rows]
+        groups[value] = Group(np.unique(image_of_row[rows]), own[own >= 0], label=spelt[value])
+    return groups
 
 
 def froc_curves_by(matched: Sequence[MatchedImage], column: str) -> dict[str, FrocCurve]:
@@ -121,9 +143,34 @@ def _class_groups(
     classes = np.array([lesion.class_name for image in images for lesion in image.lesions])
     everywhere = np.arange(len(images))
     return {
-        name: Group(everywhere, np.flatnonzero(classes == name), None if ignore_classes else name)
+        name: Group(
+            everywhere, np.flatnonzero(classes == name), None if ignore_classes else name, name
+        )
         for name in np.unique(classes).tolist()
     }
+
+
+def _labels(
+    images: Sequence[AnnotatedImage], column: str, texts: Counter[str], cuts: Sequence[float] | None
+) -> dict[str, tuple[str, str]]:
+    """For each text of a column, its group's key and label, in the order of the groups."""
+    is_ours = column in (*IDENTITY_COLUMNS, *DERIVED_COLUMNS) and column != "size"
+    if not is_ours and (bands := banded(column, texts, cuts)):
+        return {text: (band or UNKNOWN, band or UNKNOWN) for text, band in bands.items()}
+    spelt = {}
+    if column == "density":
+        spelt = {str(i.density): i.columns.get(column) for i in images[::-1] if i.density}
+    ordered = sorted(texts, key=lambda text: _in_natural_order(text.lower()))
+    return {text: (text.lower() or UNKNOWN, spelt.get(text) or text or UNKNOWN) for text in ordered}
+
+
+def _only_cancers_have(cohort: Cohort, groups: Mapping[str, Group]) -> bool:
+    """Whether all exams without cancer leave the column empty or say no, and a cancer does not."""
+    labels = cohort.label_of_exam[cohort.exam_of_image]
+    says_no = (v for v in groups if v in NO_FINDING or yes_or_no(v, cancer=False) is False)
+    stated = [groups[value].images for value in groups.keys() - set(says_no)]
+    with_value = labels[np.concatenate(stated)] if stated else labels[:0]
+    return 0 in labels and 1 in with_value and 0 not in with_value
 
 
 def _values_in(
@@ -132,7 +179,7 @@ def _values_in(
     """How to get the column's value for a lesion, or for an image that has none."""
 
     def cell(image: AnnotatedImage, lesion: Lesion | None) -> str:
-        return (lesion or image).columns.get(column, "").lower()
+        return (lesion or image).columns.get(column, "")
 
     if column == "density":
         return lambda image, _: str(image.density or "")
@@ -147,7 +194,7 @@ def _values_in(
 
         def identity(image: AnnotatedImage, lesion: Lesion | None) -> str:
             value: str = getattr(image.identity, column)
-            return spelt.get(value) or value.lower() or cell(image, lesion)
+            return spelt.get(value) or value or cell(image, lesion)
 
         return identity
     if column == "size" and not any(column in image.columns for image in images):

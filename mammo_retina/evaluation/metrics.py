@@ -1,20 +1,23 @@
 """An assessment as the content of `metrics.json`. An undefined figure is NaN, and null there."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from mammo_retina.evaluation.assessment import Assessment, caveats_of, cohort_counts, title_of
-from mammo_retina.evaluation.bootstrap import MIN_PATIENTS, RESAMPLES, Estimate
-from mammo_retina.evaluation.groups import CLASS, MAX_RESAMPLED_GROUPS
-from mammo_retina.evaluation.scorecard import (
+from mammo_retina.evaluation.bootstrap import Estimate
+from mammo_retina.evaluation.groups import CLASS
+from mammo_retina.evaluation.measures import (
     ALL,
     FPPI_NAMES,
     FrocMeasures,
     GroupName,
     Measures,
+    PointMeasures,
+    ReaderMeasures,
     RocMeasures,
-    Scorecard,
 )
+from mammo_retina.evaluation.rule_texts import rules_of
+from mammo_retina.evaluation.scorecard import Scorecard
 
 Metrics = dict[str, Any]
 Item = TypeVar("Item")
@@ -34,131 +37,15 @@ def metrics_of(assessment: Assessment) -> Metrics:
     return metrics | {"models": models, "rules": rules_of(assessment)}
 
 
-def rules_of(assessment: Assessment) -> dict[str, str]:
-    """In words, each rule that these scores rest on."""
-    rules = {"seen_patients": _seen_rule(assessment)}
-    if with_auc := assessment.cards_with("cancer.exam"):
-        rules |= _cancer_rules(with_auc)
-    if with_froc := assessment.cards_with("froc"):
-        rules |= _mark_rules(with_froc[0]) | _class_rule(with_froc[0])
-    rules["groups"] = (
-        "A group holds the images that have its value, on a lesion or else on the image, and "
-        "their breasts and exams. Those without a value are 'unknown'. In a group's FROC, a mark "
-        "on a lesion outside the group is neither a hit nor false, and its images' false marks "
-        "all count."
-    )
-    rules["intervals"] = (
-        f"95 % percentile intervals from {RESAMPLES} bootstrap samples of the patients, within "
-        f"each group. A figure that rests on fewer than {MIN_PATIENTS} patients (with a lesion, "
-        f"with cancer, or without) gets none, nor does a column of over {MAX_RESAMPLED_GROUPS} "
-        "groups. A proportion of 0 or 1, or one that all samples agree on, gets Wilson's "
-        "interval for those patients. Bands are pointwise."
-    )
-    if assessment.others:
-        rules["comparison"] = (
-            "The first model minus each later one, on the same images and on the breasts and "
-            "exams that all models scored. Each bootstrap sample serves every model. The p-value "
-            "is twice the smaller share of samples on one side of 0, at least "
-            f"{2 / (RESAMPLES + 1):.3f}, and is not adjusted for the number of comparisons."
-        )
-    return rules
-
-
-def _seen_rule(assessment: Assessment) -> str:
-    rule = (
-        "Patients that a model was trained or tuned on, known by their IDs or by an image's "
-        "pixels, are scored apart. If that is everyone, the score is titled a training or "
-        "validation score."
-    )
-    unknown = [c.predictions.name for c in assessment.cards if c.predictions.seen is None]
-    return f"{rule} It is not known whom {' or '.join(unknown)} has seen." if unknown else rule
-
-
-def _cancer_rules(cards: Sequence[Scorecard]) -> dict[str, str]:
-    by_mass = (
-        "its mass score, for want of a cancer score: the mean over its analysed views of the best "
-        "mass's score, whatever the threshold. A view without one counts lowest"
-    )
-    score = "its cancer score"
-    if names := [card.name for card in cards if card.predictions.ranked_by == "mass_score"]:
-        mixed = f"{score} or, for {' and '.join(names)}, by {by_mass}"
-        score = by_mass if len(names) == len(cards) else mixed
-    if names := [card.name for card in cards if card.predictions.ranked_by == "mark_score"]:
-        by_marks = "its mark score, which is the mass score over marks of any class"
-        mixed = f"{score}. For {' and '.join(names)}, without a mass class, it is {by_marks}"
-        score = f"{by_marks}, for want of a mass class" if len(names) == len(cards) else mixed
-    return {
-        "breasts": (
-            f"A breast is ranked by {score}. It has cancer if any of its rows says so. One without "
-            "a label, or without a score, is left out and counted. An image of unknown side is a "
-            "breast of its own."
-        ),
-        "exams": (
-            "An exam is judged on its labelled breasts: it has cancer if one has, and takes their "
-            "highest score. If one of them has no score, the exam is left out. A model that scores "
-            "whole exams gives the score itself."
-        ),
-        "auc": (
-            "The probability that a case with cancer outscores one without, with ties as a half. "
-            "Sensitivity at 90 % specificity is the highest that a threshold gives with at least "
-            "that specificity, and likewise the reverse; nothing is interpolated."
-        ),
-        "calibration": (
-            "Up to 10 bins of equal size, by score. The Brier score is the mean squared difference "
-            "between score and label. Neither is given for scores outside 0 to 1."
-        ),
-    }
-
-
-def _mark_rules(card: Scorecard) -> dict[str, str]:
-    rules = card.rules
-    dropped = f" Marks below {rules.lowest_score:g} were dropped." if rules.drops_marks else ""
-    return {
-        "hits": (
-            f"A mark hits a lesion by the rule '{rules.hit}'. In score order, each mark claims the "
-            f"free lesion that it overlaps most; a second mark on one lesion is false.{dropped}"
-        ),
-        "ignored_regions": (
-            "A mark whose centre lies in an ignored region, and which hits no lesion, is neither a "
-            "hit nor false."
-        ),
-        "froc": (
-            "Tied scores form one point. Sensitivity is that of the last point at or below the "
-            "rate of false positives per image, with no interpolation; past the end of a table "
-            "that may have been cut at a threshold, it is a lower bound. Images with a label but "
-            "no box columns are left out."
-        ),
-        "either_view": (
-            "A lesion counts once, and is found if it is hit in any view. False marks stay per "
-            "image. lesion_id pairs the views. Without it, a breast with at most one lesion in "
-            "each view has one lesion, and the lesions of other breasts stay unpaired."
-        ),
-        "not_analysed": (
-            "The lesions of a failed or unsuitable image count as missed. The image is no normal, "
-            "and does not count towards false positives per image."
-        ),
-        "normals": (
-            "A normal image has no box, no cancer, no other finding and no BI-RADS of 3 or more. "
-            "A normal exam has only normal images, none of which failed."
-        ),
-        "map": f"Pascal VOC's all-point average precision, at an IoU of {rules.map_iou:g} or more.",
-    }
-
-
-def _class_rule(card: Scorecard) -> dict[str, str]:
-    if CLASS not in card.grouping.of_lesions:
-        return {}
-    whose = "of any class, since any may hit" if card.rules.hit.ignore_classes else "of that class"
-    return {"classes": f"A class has its own lesions and, on every image, the false marks {whose}."}
-
-
 def _model(card: Scorecard) -> Metrics:
     return {
         "title": title_of(card) or None,
         "scored": card.name,
         "caveats": list(caveats_of(card)),
         "hit_rule": str(card.rules.hit),
-        "intervals": f"95 %, from {RESAMPLES} bootstrap samples of the patients",
+        "intervals": "95 %, over patients; see rules.intervals",
+        "searches_for": sorted(card.predictions.classes),
+        "weighting": {"column": card.rules.weight or None, "prevalence": card.rules.prevalence},
         "cohort": cohort_counts(card),
         "join": card.predictions.join and dict(card.predictions.join),
         **_scores(card),
@@ -170,10 +57,23 @@ def _scores(card: Scorecard) -> Metrics:
     scores: Metrics = dict.fromkeys(("cancer", "froc", "either_view", "operating_point", "map"))
     # Scripts can rely on these keys, whose figures are null without labels.
     no_labels = {"auc": None, "interval": [None, None], "positives": 0, "negatives": 0}
+    cancer = card.cancer
+    breast, exam = (_with_groups(s, _roc) if s else no_labels for s in (card.breast, card.exam))
     scores["cancer"] = {
         "ranked_by": card.predictions.ranked_by,
-        "breast": _with_groups(card.breast, _roc) if card.breast else no_labels,
-        "exam": _with_groups(card.exam, _roc) if card.exam else no_labels,
+        "breast": breast | {"at_threshold": _at_threshold(cancer.breast_at_threshold)},
+        "exam": exam
+        | {
+            "at_threshold": _at_threshold(cancer.exam_at_threshold),
+            "correct_side": _plain(cancer.correct_side[ALL]) if cancer.correct_side else None,
+            "chance_auc": card.chance_exam_auc,
+            "is_fair": not card.exams_are_unfair,
+        },
+        "against_all_negatives": sorted(card.grouping.of_cancers),
+    }
+    scores["screening"] = {
+        "readers": {reader: _reader(one) for (_, reader), one in cancer.readers.items()},
+        "triage": {share: _point(one) for (_, share), one in cancer.triage.items()},
     }
     if card.froc:
         by_column = _by_column(card.froc, _froc)
@@ -206,6 +106,19 @@ def _comparison(card: Scorecard, other: Scorecard) -> Metrics:
             "other_ranked_by": other.predictions.ranked_by,
             "breast": _with_groups(breasts, _roc_difference) if breasts else None,
             "exam": _with_groups(pairs(card.exam, other.exam), _roc_difference),
+        }
+        for level in ("breast", "exam"):
+            for part in ("at_threshold", "correct_side"):
+                first, second = (c.sections.get(f"cancer.{level}.{part}") for c in (card, other))
+                if first and second:
+                    write = _roc_difference if part == "correct_side" else _differences
+                    comparison["cancer"][level][part] = _with_groups(pairs(first, second), write)
+        comparison["screening"] = {
+            part: {name: _differences(pair) for (_, name), pair in pairs(first, second).items()}
+            for part, first, second in (
+                ("readers", card.cancer.readers, other.cancer.readers),
+                ("triage", card.cancer.triage, other.cancer.triage),
+            )
         }
     if card.froc and other.froc:
         froc, points = (
@@ -246,7 +159,23 @@ def _plain(measures: Measures) -> Metrics:
     for name, estimate in measures.estimates.items():
         metrics[name] = estimate.value
         metrics["interval" if name == "auc" else f"{name}_interval"] = estimate.interval
+        if estimate.is_difference:
+            metrics[f"{name}_p_value"] = estimate.p_value
     return metrics
+
+
+def _point(measures: PointMeasures, chosen_here: bool = True) -> Metrics:
+    return {"threshold": measures.threshold, "chosen_on_scored_data": chosen_here} | _plain(
+        measures
+    )
+
+
+def _at_threshold(section: Mapping[GroupName, PointMeasures]) -> Metrics | None:
+    return _with_groups(section, lambda one: _point(one, chosen_here=False)) if section else None
+
+
+def _reader(measures: ReaderMeasures) -> Metrics:
+    return _point(measures) | {"added": {top: _point(one) for top, one in measures.added.items()}}
 
 
 def _roc(measures: RocMeasures) -> Metrics:
@@ -265,7 +194,7 @@ def _froc(measures: FrocMeasures) -> Metrics:
 
 def _froc_difference(pair: tuple[FrocMeasures, FrocMeasures]) -> Metrics:
     first, second = pair
-    differences = {name: one - second.estimates[name] for name, one in first.estimates.items()}
+    differences = first.minus(second)
     return {
         "other": _froc(second),
         **_by_fppi("difference", differences),
@@ -282,8 +211,7 @@ def _roc_difference(pair: tuple[RocMeasures, RocMeasures]) -> Metrics:
 
 
 def _differences(pair: tuple[Measures, Measures]) -> Metrics:
-    first, second = (measures.estimates for measures in pair)
-    differences = {name: first[name] - second[name] for name in first if name in second}
+    differences, second = pair[0].minus(pair[1]), pair[1].estimates
     return {
         name: {"other": second[name].value, "other_interval": second[name].interval}
         | {"difference": one.value, "interval": one.interval, "p_value": one.p_value}

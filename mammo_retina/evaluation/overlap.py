@@ -8,6 +8,7 @@ import numpy as np
 
 from mammo_retina.domain.boxes import Box
 from mammo_retina.evaluation.bootstrap import Bootstrap, Items, numbered
+from mammo_retina.evaluation.intervals import Fraction, Method, Sample
 from mammo_retina.imaging.mammogram import Pixels
 
 
@@ -80,7 +81,9 @@ def summarise(scores: Sequence[Mapping[str, float]], patients: Sequence[str]) ->
     for name in scores[0]:
         values = np.array([row[name] for row in scores])
         defined = ~np.isnan(values)
-        means[name] = bootstrap.means(Items(owners[defined], values[defined]))[0]
+        weights, kind = np.ones(defined.sum()), Method if name.endswith("_px") else Fraction
+        method = kind.of(Sample.of(owners[defined], weights))
+        (means[name],) = bootstrap.means(Items(owners[defined], values[defined], weights, method))
     return {
         **{name: mean.value for name, mean in means.items()},
         "interval": {name: list(mean.interval) for name, mean in means.items()},

@@ -7,10 +7,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mammo_retina.domain.annotation import AnnotatedImage
-from mammo_retina.domain.boxes import Floats, Indices, as_boxes, iou
+from mammo_retina.domain.boxes import Floats, as_boxes, iou
 from mammo_retina.domain.detection import Detection
 from mammo_retina.domain.exam import patients_of
-from mammo_retina.evaluation.bootstrap import UNDEFINED, Bootstrap, Estimate, numbered, ratio
+from mammo_retina.evaluation.bootstrap import (
+    UNDEFINED,
+    Bootstrap,
+    Estimate,
+    estimate,
+    numbered,
+    ratio,
+)
+from mammo_retina.evaluation.intervals import Proportion, Sample
 from mammo_retina.evaluation.matching import MatchedImage, in_ignored_region
 from mammo_retina.evaluation.ranking import Ranking, Scores
 
@@ -21,6 +29,8 @@ MAP_IOU = 0.5
 class ClassPrecision:
     estimate: Estimate
     lesions: int
+    # The total sampling weight of those lesions.
+    weight: float
 
     @property
     def average_precision(self) -> float:
@@ -28,26 +38,31 @@ class ClassPrecision:
 
 
 def average_precisions(
-    matched: Sequence[MatchedImage], iou_threshold: float = MAP_IOU, resamples: int = 0
+    matched: Sequence[MatchedImage],
+    iou_threshold: float = MAP_IOU,
+    resamples: int = 0,
+    weights: Floats | None = None,
 ) -> dict[str, ClassPrecision]:
     """Pascal VOC's all-point average precision of each annotated class.
 
-    Unlike in the FROC, a mark whose best lesion is taken does not try another.
+    Unlike in the FROC, a mark whose best lesion is taken does not try another. `weights` has
+    each image's sampling weight.
     """
-    boxed = [m for m in matched if not m.image.label_only]
-    patients = numbered(patients_of([m.image for m in boxed]))
+    each = [1.0] * len(matched) if weights is None else weights.tolist()
+    boxed = [(m, weight) for m, weight in zip(matched, each, strict=True) if not m.image.label_only]
+    patients = numbered(patients_of([m.image for m, _ in boxed]))
     outcomes, lesions = defaultdict(list), defaultdict(list)
-    for m, patient in zip(boxed, patients.tolist(), strict=True):
+    for (m, weight), patient in zip(boxed, patients.tolist(), strict=True):
         marks = m.all_marks
         hits, ignored = _hits(m.image, marks, iou_threshold), in_ignored_region(m.image, marks)
         for mark, hit, inside in zip(marks, hits, ignored, strict=True):
             if hit or not inside:
-                outcomes[mark.class_name].append((mark.score, hit, patient))
+                outcomes[mark.class_name].append((mark.score, hit, patient, weight))
         for lesion in m.image.lesions:
-            lesions[lesion.class_name].append(patient)
+            lesions[lesion.class_name].append((patient, weight))
     bootstrap = Bootstrap.of(patients, resamples)
     return {
-        name: ClassPrecision(_area(outcomes[name], np.array(owners), bootstrap), len(owners))
+        name: _class_precision(outcomes[name], owners, bootstrap)
         for name, owners in sorted(lesions.items())
     }
 
@@ -60,12 +75,14 @@ def mean_precision_estimate(classes: Mapping[str, ClassPrecision], *, weighted: 
     """The mean over the classes. Its count of patients is that of the rarest class."""
     if not classes:
         return UNDEFINED
-    weights = [entry.lesions for entry in classes.values()] if weighted else None
+    weights = [entry.weight for entry in classes.values()] if weighted else None
     estimates = [entry.estimate for entry in classes.values()]
     resamples = min(len(one.samples) for one in estimates)
     rows = [np.append(one.value, one.samples[:resamples]) for one in estimates]
     mean = np.average(rows, axis=0, weights=weights)
-    return Estimate(float(mean[0]), mean[1:], min(one.patients for one in estimates), is_share=True)
+    # Pooled, the classes vary less than the rarest does alone.
+    methods = sorted((one.method for one in estimates), key=lambda method: method.patients)
+    return estimate(mean, methods[-1].limited_by(methods[0].patients, methods[0].freedom))
 
 
 def as_one_class(matched: MatchedImage) -> MatchedImage:
@@ -92,22 +109,28 @@ def _hits(image: AnnotatedImage, marks: Sequence[Detection], iou_threshold: floa
     return hits
 
 
-def _area(
-    outcomes: Sequence[tuple[float, bool, int]], lesions: Indices, bootstrap: Bootstrap
-) -> Estimate:
-    """`outcomes` has each mark's score, whether it hit, and its patient."""
-    scores, hit, patients = np.array(outcomes, np.float64).reshape(-1, 3).T
+def _class_precision(
+    outcomes: Sequence[tuple[float, bool, int, float]],
+    owners: Sequence[tuple[int, float]],
+    bootstrap: Bootstrap,
+) -> ClassPrecision:
+    """Each lesion has its patient and weight, and each mark its score and whether it hit too."""
+    scores, hit, patients, weights = np.array(outcomes, np.float64).reshape(-1, 4).T
     # Tied marks count one after the other, as in keras-retinanet.
     order = np.argsort(-scores, kind="stable")
-    marks = Scores(-np.arange(len(order), dtype=np.float64), patients[order].astype(np.intp))
+    ranks = -np.arange(len(order), dtype=np.float64)
+    marks = Scores(ranks, patients[order].astype(np.intp), weights[order])
     ranking = Ranking(marks[hit[order] > 0], marks[hit[order] == 0], bootstrap)
-    lesions_of = bootstrap.totals(lesions)
+    patients, weights = np.array(owners, np.float64).T
+    lesions_of = bootstrap.totals(patients.astype(np.intp), weights)
 
-    def statistic(weights: Floats) -> Floats:
-        new = ranking.positives_at(weights)
+    def statistic(draws: Floats) -> Floats:
+        new = ranking.positives_at(draws)
         true = np.cumsum(new, axis=0)
-        precision = true / np.maximum(true + ranking.negatives_from(weights), 1)
+        precision = np.nan_to_num(ratio(true, true + ranking.negatives_from(draws)))
         envelope = np.maximum.accumulate(precision[::-1], axis=0)[::-1]
-        return ratio((new * envelope).sum(axis=0), lesions_of @ weights)[None]
+        return ratio((new * envelope).sum(axis=0), lesions_of @ draws)[None]
 
-    return bootstrap.estimates(statistic, len(np.unique(lesions)))[0]
+    lesions = Sample.of(patients.astype(np.intp), weights)
+    area = estimate(bootstrap.values(statistic)[0], Proportion.of(lesions))
+    return ClassPrecision(area, len(owners), lesions.weight)

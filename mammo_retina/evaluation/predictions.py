@@ -44,10 +44,14 @@ class Predictions:
         return {image.path: exam for exam in self.exams for image in exam.images}
 
     @cached_property
+    def classes(self) -> set[str]:
+        """What the model says that it searched for or, if it does not say, has marked."""
+        return classes_in(self.images.values())
+
+    @cached_property
     def marks_masses(self) -> bool:
         """False if the model has classes, and none of them is a mass."""
-        classes = classes_in(self.images.values())
-        return not classes or any(map(is_mass, classes))
+        return not self.classes or any(map(is_mass, self.classes))
 
     @cached_property
     def has_marks(self) -> bool:

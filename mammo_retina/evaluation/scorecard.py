@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar
@@ -10,14 +10,23 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from mammo_retina.domain.boxes import Floats, Indices
+from mammo_retina.domain.boxes import Indices
 from mammo_retina.domain.result import ExamResult, Status
-from mammo_retina.evaluation.bootstrap import RESAMPLES, Bootstrap, Estimate, Items
+from mammo_retina.evaluation.bootstrap import RESAMPLES, Bootstrap
+from mammo_retina.evaluation.cancer import CancerScores
 from mammo_retina.evaluation.case_scores import CaseScores
 from mammo_retina.evaluation.cohort import Cohort
-from mammo_retina.evaluation.froc import FPPI_POINTS, FrocCurve, curve_of, sensitivities
-from mammo_retina.evaluation.groups import MAX_RESAMPLED_GROUPS, UNKNOWN, Group, Grouping
+from mammo_retina.evaluation.froc import sensitivities, weighted_curve
+from mammo_retina.evaluation.groups import MAX_RESAMPLED_GROUPS, Group, Grouping
 from mammo_retina.evaluation.matching import HitRule, MatchedImage, match
+from mammo_retina.evaluation.measures import ALL as ALL
+from mammo_retina.evaluation.measures import (
+    FPPI_NAMES,
+    FrocMeasures,
+    GroupName,
+    Measures,
+    RocMeasures,
+)
 from mammo_retina.evaluation.precision import (
     MAP_IOU,
     ClassPrecision,
@@ -27,66 +36,40 @@ from mammo_retina.evaluation.precision import (
 )
 from mammo_retina.evaluation.predictions import Predictions
 from mammo_retina.evaluation.ranking import MISSED, Scores
-from mammo_retina.evaluation.roc import CalibrationBin, calibration_bins, roc_curve, roc_estimates
-
-# A column and one of its values.
-GroupName = tuple[str, str]
-ALL: GroupName = ("all", "")
-FPPI_NAMES = tuple(f"{point:g}" for point in FPPI_POINTS)
-ROC_METRICS = ("auc", "sensitivity_at_90_specificity", "specificity_at_90_sensitivity")
 
 
 @dataclass(frozen=True)
 class Rules:
-    """The choices that a user has. Marks below `lowest_score` are dropped before matching."""
+    """The choices that a user has.
+
+    Attributes:
+        lowest_score: Marks below this are dropped before matching.
+        cancer_threshold: A breast or an exam is called positive from this score on.
+        readers: The columns of readers' recalls.
+        weight: The column of each exam's sampling weight, if there is one.
+        prevalence: The share of exams with cancer that the cohort is weighted to.
+    """
 
     hit: HitRule = field(default_factory=HitRule)
     map_iou: float = MAP_IOU
     lowest_score: float = -math.inf
+    cancer_threshold: float | None = None
+    readers: tuple[str, ...] = ()
+    weight: str = ""
+    prevalence: float | None = None
 
     @property
     def drops_marks(self) -> bool:
         return self.lowest_score not in (-math.inf, 0)
 
-
-@dataclass(frozen=True)
-class Measures:
-    """Some metrics of one group, and the counts that they rest on."""
-
-    counts: Mapping[str, int]
-    estimates: Mapping[str, Estimate]
-
-
-@dataclass(frozen=True)
-class FrocMeasures(Measures):
-    """`estimates` has the sensitivity at each of `FPPI_NAMES`, and their `mean`."""
-
-    curve: FrocCurve
-    band: Sequence[Estimate]
-    # Marks that would continue the curve may have been dropped.
-    cut_off: bool
-
     @property
-    def last_fppi(self) -> float:
-        return float(self.curve.fppi[-1])
-
-    @property
-    def lower_bounds(self) -> list[str]:
-        """The estimates that lie past the end of the curve, where the truth may be higher."""
-        if not (self.cut_off and self.curve.sensitivity[-1] < 1):
-            return []
-        past = [name for name in FPPI_NAMES if float(name) > self.last_fppi]
-        return [*past, "mean"] if past else []
-
-
-@dataclass(frozen=True)
-class RocMeasures(Measures):
-    curve: tuple[Floats, Floats]
-    band: Sequence[Estimate]
-    calibration: Sequence[CalibrationBin]
+    def is_weighted(self) -> bool:
+        return bool(self.weight or self.prevalence)
 
 
 M = TypeVar("M", bound=Measures)
+# Exam figures are flagged once random scores would get an AUC this far from 0.5.
+_CHANCE_MARGIN = 0.02
 
 
 class Scorecard:
@@ -110,6 +93,9 @@ class Scorecard:
         self.is_analysed = np.array([result.analysed for result in self.results], bool)
         self._everything = Group(np.arange(len(cohort.images)), np.arange(len(cohort.lesions)))
         self.scores_marks = cohort.has_boxes and predictions.has_marks
+        self.cancer = CancerScores(
+            cohort, scores, grouping, rules.cancer_threshold, rules.prevalence is not None
+        )
 
     @property
     def name(self) -> str:
@@ -139,26 +125,30 @@ class Scorecard:
     def operating_point(self) -> dict[GroupName, Measures]:
         return self._by_group(self._operating_point) if self.scores_marks else {}
 
-    @cached_property
+    @property
     def breast(self) -> dict[GroupName, RocMeasures]:
-        if self.scores.breasts is None:
-            return {}
-        cohort = self.cohort
-        cases = Scores(self.scores.breasts, cohort.patient_of_breast)
-        return self._cancer(cases, cohort.label_of_breast, cohort.breast_of_image)
+        return self.cancer.breast
+
+    @property
+    def exam(self) -> dict[GroupName, RocMeasures]:
+        return self.cancer.exam
 
     @cached_property
-    def exam(self) -> dict[GroupName, RocMeasures]:
-        cohort = self.cohort
-        cases = Scores(self.scores.exams, cohort.patient_of_exam)
-        return self._cancer(cases, cohort.label_of_exam, cohort.exam_of_image)
+    def chance_exam_auc(self) -> float:
+        """The exam AUC of random breast scores: 0.5, unless one class has more breasts analysed."""
+        return self.cancer.chance_exam_auc(self.cohort.breast_of_image[self.is_analysed])
+
+    @property
+    def exams_are_unfair(self) -> bool:
+        return abs(self.chance_exam_auc - 0.5) > _CHANCE_MARGIN
 
     @cached_property
     def class_precisions(self) -> dict[str, ClassPrecision]:
         matched = self.matched if self.scores_marks else []
         if self.rules.hit.ignore_classes:
             matched = list(map(as_one_class, matched))
-        return average_precisions(matched, self.rules.map_iou, RESAMPLES)
+        weights = self.cohort.weight_of_image[: len(matched)]
+        return average_precisions(matched, self.rules.map_iou, RESAMPLES, weights)
 
     @cached_property
     def precision(self) -> dict[GroupName, Measures]:
@@ -177,20 +167,21 @@ class Scorecard:
         if not self.scores_marks:
             return {}
         rows = defaultdict(list)
-        for patient, m in zip(self.cohort.patient_of_image.tolist(), self.matched, strict=True):
+        for image, m in enumerate(self.matched):
             for mark, claim in zip(m.marks, m.claims, strict=True) if m.image.lesions else ():
                 if claim is not None:
-                    rows["birads"].append((patient, m.image.lesions[claim].birads, mark.birads))
-                    rows["density"].append((patient, m.image.density, mark.density))
+                    rows["birads"].append((image, m.image.lesions[claim].birads, mark.birads))
+                    rows["density"].append((image, m.image.density, mark.density))
         errors = {}
         for name, of_hits in rows.items():
             # BI-RADS 0 is no point on the scale.
             if known := [row for row in of_hits if row[1] and row[2] is not None]:
-                patients, truth, guess = np.array(known, np.float64).T
+                images, truth, guess = np.array(known, np.float64).T
+                hits = self._images[images.astype(np.intp)]
+                median = np.quantile(truth, 0.5, weights=hits.weights, method="inverted_cdf")
                 bootstrap, _ = self._searched(self._everything, RESAMPLES)
                 error, baseline = bootstrap.means(
-                    Items(patients.astype(np.intp), np.abs(guess - truth)),
-                    Items(patients.astype(np.intp), np.abs(np.median(truth) - truth)),
+                    hits.mean_of(np.abs(guess - truth)), hits.mean_of(np.abs(median - truth))
                 )
                 means = {"mean_absolute_error": error, "median_baseline_error": baseline}
                 errors[name] = Measures({"lesions": len(known)}, means)
@@ -200,8 +191,7 @@ class Scorecard:
     def sections(self) -> dict[str, Mapping[GroupName, Measures]]:
         """Every metric, by where `metrics.json` has it."""
         sections: dict[str, Mapping[GroupName, Measures]] = {
-            "cancer.breast": self.breast,
-            "cancer.exam": self.exam,
+            **self.cancer.sections,
             "froc": self.froc,
             "either_view": self.either_view,
             "operating_point": self.operating_point,
@@ -248,15 +238,15 @@ class Scorecard:
 
     def _froc_of(self, lesions: Scores, group: Group, resamples: int) -> FrocMeasures:
         bootstrap, images = self._searched(group, resamples)
-        patients = self.cohort.patient_of_image[images]
+        searched = self._images[images]
         on_images = _among(images, len(self.results))[self._image_of_false_mark]
         false_marks = self._false_marks[on_images & self._is_of_class(group.mark_class)]
-        estimates = sensitivities(lesions, false_marks, patients, bootstrap)
+        estimates = sensitivities(lesions, false_marks, searched, bootstrap)
         names = (*FPPI_NAMES, "mean")
         return FrocMeasures(
             {"images": len(images), "lesions": len(lesions), "patients": len(bootstrap.patients)},
             dict(zip(names, estimates, strict=False)),
-            curve_of(lesions.values, false_marks.values, len(images)),
+            weighted_curve(lesions, false_marks, searched.sample.weight),
             estimates[len(names) :],
             self.predictions.cut_off or self.rules.drops_marks,
         )
@@ -265,17 +255,18 @@ class Scorecard:
         """What a user sees who keeps the marks from their class's threshold on."""
         cohort, shown = self.cohort, self._false_marks_shown[group.mark_class]
         bootstrap, images = self._searched(group, resamples)
-        patients, lesions = cohort.patient_of_image, self._lesions[group.lesions]
-        found = self._is_found[group.lesions]
         normals = images[cohort.is_normal[images]]
         exams = np.unique(cohort.exam_of_image[images])
         exams = exams[self._is_normal_exam[exams]]
         marked = np.bincount(cohort.exam_of_image, shown, cohort.exam_count)[exams] > 0
+        normal_exams = Scores(self.scores.exams, cohort.patient_of_exam, cohort.weight_of_exam)[
+            exams
+        ]
         items = {
-            "sensitivity": Items(lesions.patients, found, are_shares=True),
-            "fppi": Items(patients[images], shown[images]),
-            "marks_per_normal_image": Items(patients[normals], shown[normals]),
-            "normal_exams_marked": Items(cohort.patient_of_exam[exams], marked, are_shares=True),
+            "sensitivity": self._lesions[group.lesions].share_of(self._is_found[group.lesions]),
+            "fppi": self._images[images].mean_of(shown[images]),
+            "marks_per_normal_image": self._images[normals].mean_of(shown[normals]),
+            "normal_exams_marked": normal_exams.share_of(marked),
         }
         counts = {"normal_images": len(normals), "normal_exams": len(exams)}
         return Measures(counts, dict(zip(items, bootstrap.means(*items.values()), strict=True)))
@@ -286,36 +277,11 @@ class Scorecard:
         bootstrap = self.cohort.bootstrap(self.cohort.patient_of_image[boxed], resamples)
         return bootstrap, boxed[self.is_analysed[boxed]]
 
-    def _cancer(
-        self, cases: Scores, labels: Floats, case_of_image: Indices
-    ) -> dict[GroupName, RocMeasures]:
-        """The cases are breasts or exams. One with a known value is not also in `UNKNOWN`."""
-        if not self.cohort.has_labels:
-            return {}
-        usable = ~np.isnan(labels) & ~np.isnan(cases.values)
-        scores = cases.values[usable]
-        are_probabilities = bool(np.all((scores >= 0) & (scores <= 1)))
-
-        def measure(members: Indices, resamples: int) -> RocMeasures:
-            scored = members[usable[members]]
-            bootstrap = self.cohort.bootstrap(cases.patients[scored], resamples)
-            measures = _roc(cases[scored], labels[scored], bootstrap, are_probabilities)
-            unscored = np.count_nonzero(~np.isnan(labels[members])) - len(scored)
-            return replace(measures, counts={**measures.counts, "without_score": int(unscored)})
-
-        measures = {ALL: measure(np.arange(len(cases)), RESAMPLES)}
-        for column, groups in self.grouping.of_cases.items():
-            resamples = RESAMPLES if len(groups) <= MAX_RESAMPLED_GROUPS else 0
-            known = np.zeros(len(cases), bool)
-            for value, group in groups.items():
-                members = np.unique(case_of_image[group.images])
-                members = members[~known[members]] if value == UNKNOWN else members
-                known[members] = True
-                is_everything = len(members) == len(cases)
-                measures[column, value] = (
-                    measures[ALL] if is_everything else measure(members, resamples)
-                )
-        return measures
+    @cached_property
+    def _images(self) -> Scores:
+        """Each image's patient and weight. The scores are only placeholders."""
+        cohort = self.cohort
+        return Scores(np.zeros(len(cohort.images)), cohort.patient_of_image, cohort.weight_of_image)
 
     @cached_property
     def _exams(self) -> list[ExamResult]:
@@ -336,7 +302,7 @@ class Scorecard:
     @cached_property
     def _lesions(self) -> Scores:
         scores = np.array([score for m in self.matched for score in m.lesion_scores], np.float64)
-        return Scores(scores, self.cohort.patient_of_lesion)
+        return replace(self._images[self.cohort.image_of_lesion], values=scores)
 
     def _best_of_views(self, boxes: Indices) -> Scores:
         """For each lesion, counted once, the best hit on those of its boxes that are given."""
@@ -344,7 +310,7 @@ class Scorecard:
         _, first_boxes = np.unique(shared, return_index=True)
         best = np.full(len(first_boxes), MISSED)
         np.maximum.at(best, shared[boxes], self._lesions.values[boxes])
-        return Scores(best, self._lesions.patients[first_boxes])
+        return replace(self._lesions[first_boxes], values=best)
 
     @cached_property
     def _image_of_false_mark(self) -> Indices:
@@ -354,7 +320,7 @@ class Scorecard:
     @cached_property
     def _false_marks(self) -> Scores:
         scores = np.array([score for m in self.matched for score in m.false_scores], np.float64)
-        return Scores(scores, self.cohort.patient_of_image[self._image_of_false_mark])
+        return replace(self._images[self._image_of_false_mark], values=scores)
 
     @cached_property
     def _class_of_false_mark(self) -> NDArray[np.object_]:
@@ -382,27 +348,6 @@ class Scorecard:
         failed = np.array([result.status is Status.FAILED for result in self.results], bool)
         others = self.cohort.exam_of_image[~self.cohort.is_normal | failed]
         return ~_among(others, self.cohort.exam_count)
-
-
-def _roc(
-    cases: Scores, labels: Floats, bootstrap: Bootstrap, are_probabilities: bool
-) -> RocMeasures:
-    positives, negatives = cases[labels == 1], cases[labels == 0]
-    estimates = roc_estimates(positives, negatives, bootstrap)
-    named = dict(zip(ROC_METRICS, estimates, strict=False))
-    bins = []
-    if are_probabilities:
-        (named["brier_score"],) = bootstrap.means(
-            Items(cases.patients, (cases.values - labels) ** 2)
-        )
-        bins = calibration_bins(cases, labels, bootstrap) if len(cases) else []
-    return RocMeasures(
-        {"positives": len(positives), "negatives": len(negatives), "patients": cases.patient_count},
-        named,
-        roc_curve(positives.values, negatives.values),
-        estimates[len(ROC_METRICS) :],
-        bins,
-    )
 
 
 def _if_same(values: set[float]) -> float:

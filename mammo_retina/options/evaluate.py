@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
 
 from mammo_retina.options.fields import (
     Fraction,
@@ -24,7 +27,22 @@ _scoring = partial(option, group="scoring")
 @dataclass(frozen=True, kw_only=True)
 class ScoringOptions:
     by: tuple[str, ...] = _scoring(
-        (), "also score each value of this column, or by 'size'", metavar="COLUMN"
+        (),
+        "also score each value of this column, or by 'size'; numbers get bands, or yours as in "
+        "age:50,60, or none as in year:each",
+        metavar="COLUMN",
+    )
+    reader: tuple[str, ...] = _scoring(
+        (), "compare with a reader, whose recalls this column has as 1 or 0", metavar="COLUMN"
+    )
+    cancer_threshold: float | None = _scoring(
+        None, "an operating point for the cancer score that was chosen beforehand", metavar="X"
+    )
+    weight: str | None = _scoring(
+        None, "the column of each exam's sampling weight", metavar="COLUMN"
+    )
+    prevalence: Annotated[float, Meta(gt=0, lt=1)] | None = _scoring(
+        None, "the share of exams with cancer in the population, such as 0.007", metavar="P"
     )
     iou_threshold: Fraction | None = _scoring(
         None, "the overlap above which a mark hits (default: 0.2, and 0.5 for mAP)"

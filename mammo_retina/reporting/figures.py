@@ -7,14 +7,14 @@ from typing import TypeVar
 
 from mammo_retina.errors import InputError
 from mammo_retina.evaluation.assessment import Assessment
-from mammo_retina.evaluation.scorecard import (
+from mammo_retina.evaluation.measures import (
     ALL,
     FrocMeasures,
     GroupName,
     Measures,
     RocMeasures,
-    Scorecard,
 )
+from mammo_retina.evaluation.scorecard import Scorecard
 from mammo_retina.reporting.plots import Plot, plot_calibration, plot_froc, plot_roc
 from mammo_retina.reporting.scores import group_label
 

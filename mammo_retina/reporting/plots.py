@@ -14,8 +14,8 @@ from mammo_retina.atomic import replacing
 from mammo_retina.domain.boxes import Floats
 from mammo_retina.evaluation.bootstrap import Estimate
 from mammo_retina.evaluation.froc import BAND_FPPI
+from mammo_retina.evaluation.measures import FrocMeasures, RocMeasures
 from mammo_retina.evaluation.roc import BAND_RATES
-from mammo_retina.evaluation.scorecard import FrocMeasures, RocMeasures
 from mammo_retina.imaging.pictures import SIGNATURE
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
@@ -71,7 +71,7 @@ def plot_roc(curves: Mapping[str, RocMeasures], title: str) -> Plot:
     _diagonal(axes)
     for place, (name, measures) in enumerate(curves.items()):
         label = f"{_short(name)}: AUC {measures.estimates['auc'].value:.2f} ({_cases(measures)})"
-        _line(axes, *measures.curve, place, label)
+        _line(axes, measures.curve.false_rate, measures.curve.sensitivity, place, label)
         _band(axes, BAND_RATES, measures.band, place, len(curves))
     return _with_legend(figure, axes)
 
@@ -111,7 +111,7 @@ def _line(axes: Axes, x: Floats, y: Floats, place: int, label: str, **style: Any
 
 
 def _band(axes: Axes, x: Floats, band: Sequence[Estimate], place: int, curves: int) -> None:
-    low, high = np.array([estimate.percentiles for estimate in band]).reshape(-1, 2).T
+    low, high = np.array([estimate.interval for estimate in band]).reshape(-1, 2).T
     opacity = 0.18 if curves < 3 else 0.08
     axes.fill_between(x, low, high, color=_colour(place), alpha=opacity, linewidth=0)
 

@@ -8,7 +8,8 @@ from mammo_retina.domain.detection import thresholds_in_words
 from mammo_retina.evaluation.assessment import Assessment
 from mammo_retina.evaluation.bootstrap import UNDEFINED, Estimate
 from mammo_retina.evaluation.groups import CLASS, MAX_RESAMPLED_GROUPS, UNKNOWN
-from mammo_retina.evaluation.scorecard import ALL, FrocMeasures, GroupName, Measures, Scorecard
+from mammo_retina.evaluation.measures import ALL, FrocMeasures, GroupName, Measures
+from mammo_retina.evaluation.scorecard import Scorecard
 
 TEXT_COLUMNS = ("cohort", "model", "section", "metric", "column", "group")
 _COUNTS = ("patients", "images", "lesions", "positives", "negatives")
@@ -125,7 +126,7 @@ def _rows(
     firsts = headline.sections if headline else {}
     for section, groups in card.sections.items():
         for group, measures in groups.items():
-            first = firsts[section][group].estimates if section in firsts else {}
+            differences = firsts[section][group].minus(measures) if section in firsts else {}
             for name, estimate in measures.estimates.items():
                 metric = name
                 if isinstance(measures, FrocMeasures):
@@ -135,8 +136,7 @@ def _rows(
                 row |= measures.counts
                 row |= _cells(("value", "low", "high"), estimate)
                 row["is_lower_bound"] = int(name in lower_bounds(measures))
-                if name in first:
-                    difference = first[name] - estimate
+                if difference := differences.get(name):
                     row |= _cells(_DIFFERENCE, difference) | {"p_value": difference.p_value}
                 yield row
 

@@ -17,10 +17,12 @@ from typing import Any
 import numpy as np
 
 from mammo_retina.evaluation.assessment import Assessment
-from mammo_retina.evaluation.bootstrap import MIN_PATIENTS, UNDEFINED, Estimate
+from mammo_retina.evaluation.bootstrap import UNDEFINED, Estimate
 from mammo_retina.evaluation.groups import MAX_RESAMPLED_GROUPS, UNKNOWN
-from mammo_retina.evaluation.metrics import rules_of
-from mammo_retina.evaluation.scorecard import ALL, FrocMeasures, GroupName, Measures, Scorecard
+from mammo_retina.evaluation.intervals import MIN_PATIENTS
+from mammo_retina.evaluation.measures import ALL, FrocMeasures, GroupName, Measures
+from mammo_retina.evaluation.rule_texts import rules_of
+from mammo_retina.evaluation.scorecard import Scorecard
 from mammo_retina.reporting.figures import NamedFigure
 from mammo_retina.reporting.scores import (
     SECTION_TITLES,

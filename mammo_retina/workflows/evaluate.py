@@ -21,7 +21,6 @@ from mammo_retina.domain.exam import Exam, group_into_exams
 from mammo_retina.domain.result import Status
 from mammo_retina.errors import SHOWN_REASONS, InputError, raise_row_errors
 from mammo_retina.evaluation.assessment import Assessment
-from mammo_retina.evaluation.groups import check_columns
 from mammo_retina.evaluation.predictions import Predictions
 from mammo_retina.imaging.copies import remember_key
 from mammo_retina.imaging.reading import read_header
@@ -53,7 +52,7 @@ from mammo_retina.workflows.scoring import (
     SCORED_TABLES,
     Evaluation,
     assess,
-    group_columns,
+    check_scoring,
     write_scores,
 )
 
@@ -72,7 +71,7 @@ def evaluate(options: EvaluateOptions, in_memory: InMemory = NOTHING_IN_MEMORY) 
     with nullcontext() if runs_a_model else _without_garbage_collection():
         images = _read_truth(options, runs_a_model)
         sources, images = open_sources(named, images, options, in_memory)
-        check_columns(images, group_columns(options))
+        check_scoring(images, options)
         study = _Study(images, sources, options)
         return study.into_folder(options.output_dir) if options.output_dir else study.in_memory()
 

@@ -14,7 +14,9 @@ from mammo_retina.datasets.results import BREASTS, DETECTIONS, EXAMS, IMAGES
 from mammo_retina.datasets.table import column_name, write_table
 from mammo_retina.domain.annotation import AnnotatedImage
 from mammo_retina.domain.result import ExamResult
+from mammo_retina.errors import InputError
 from mammo_retina.evaluation.assessment import Assessment
+from mammo_retina.evaluation.exam_columns import check_exam_columns
 from mammo_retina.evaluation.groups import check_columns
 from mammo_retina.evaluation.matching import HitRule
 from mammo_retina.evaluation.metrics import metrics_of
@@ -130,8 +132,23 @@ def assess(
     images: Sequence[AnnotatedImage], models: Sequence[Predictions], options: ScoringOptions
 ) -> Assessment:
     """Score every model on the same cases. The first is the headline, and each has its own name."""
+    return Assessment(images, models, _rules(options), group_columns(options))
+
+
+def check_scoring(images: Sequence[AnnotatedImage], options: ScoringOptions) -> None:
+    """Raise `InputError` for a column that the options name and that cannot be used."""
+    check_columns(images, group_columns(options))
+    rules = _rules(options)
+    if rules.readers or rules.weight:
+        check_exam_columns(images, rules.readers, rules.weight)
+    needs_labels = rules.readers or rules.prevalence or rules.cancer_threshold is not None
+    if needs_labels and all(image.cancer is None for image in images):
+        raise InputError("--reader, --prevalence and --cancer-threshold need cancer labels")
+
+
+def _rules(options: ScoringOptions) -> Rules:
     given, lowest = options.iou_threshold, options.score_threshold
-    rules = Rules(
+    return Rules(
         HitRule(
             HitRule.iou_threshold if given is None else given,
             options.centre_in_box,
@@ -139,8 +156,11 @@ def assess(
         ),
         MAP_IOU if given is None else given,
         -math.inf if lowest is None else lowest,
+        options.cancer_threshold,
+        tuple(dict.fromkeys(map(column_name, options.reader))),
+        column_name(options.weight or ""),
+        options.prevalence,
     )
-    return Assessment(images, models, rules, group_columns(options))
 
 
 def group_columns(options: ScoringOptions) -> list[str]:
@@ -165,7 +185,7 @@ def score_results(
         folder: Where to write `SCORE_FILES` and `SCORED_TABLES`. The caller has locked it.
         run: What `metrics.json` is to say of the run, beside the version.
     """
-    check_columns(images, group_columns(options))
+    check_scoring(images, options)
     seen = {path: how for path, how in (exposures or {}).items() if how is not Exposure.UNSEEN}
     assessment = assess(images, [Predictions(name, results, seen)], options)
     evaluation = Evaluation(assessment, run or {})

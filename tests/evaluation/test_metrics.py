@@ -78,7 +78,7 @@ def test_the_interval_is_binomial_in_patients_not_in_images():
         return scored(pairs)["froc"]["all"]["interval"]["1"]
 
     assert interval("A") == pytest.approx([0.5 - 1.96 * 0.05, 0.5 + 1.96 * 0.05], abs=0.015)
-    assert interval("ABCD") == interval("A")
+    assert interval("ABCD") == pytest.approx(interval("A"), abs=0.002)
 
 
 def test_two_lesions_get_no_interval_among_any_number_of_normals():
@@ -209,7 +209,7 @@ def test_every_figure_of_every_group_has_its_paired_difference():
     ]
     assert (comparison["first"], comparison["second"]) == ("model", "other")
     assert comparison["difference"]["1"] == comparison["map"]["mean"]["difference"] == 0.5
-    for site, difference, p_value in (("a", 0, 1), ("b", 1, pytest.approx(2 / 1001))):
+    for site, difference, p_value in (("a", 0, 1), ("b", 1, pytest.approx(0, abs=0.001))):
         for froc in (
             comparison["froc"]["site"][site],
             comparison["either_view"]["by"]["site"][site],

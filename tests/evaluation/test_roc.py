@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
-from scipy.stats import binomtest
 from sklearn.calibration import calibration_curve
-from sklearn.metrics import brier_score_loss, roc_auc_score, roc_curve
+from sklearn.metrics import average_precision_score, brier_score_loss, roc_auc_score, roc_curve
 
 from mammo_retina.domain.result import Status
 from mammo_retina.evaluation.bootstrap import Bootstrap
@@ -42,6 +41,7 @@ def test_the_figures_are_scikit_learns(seed):
     assert auc(labels, scores) == pytest.approx(ours["auc"])
     assert ours["sensitivity_at_90_specificity"] == sensitivity[false_rate <= 0.1 + 1e-9].max()
     assert ours["specificity_at_90_sensitivity"] == 1 - false_rate[sensitivity >= 0.9].min()
+    assert ours["average_precision"] == pytest.approx(average_precision_score(labels, scores))
     assert ours["brier_score"] == pytest.approx(brier_score_loss(labels, scores))
     observed, means = calibration_curve(labels, scores, n_bins=10, strategy="quantile")
     assert [one["observed"] for one in ours["calibration"]] == pytest.approx(observed)
@@ -60,31 +60,38 @@ def test_each_resample_has_scikit_learns_auc_of_the_patients_drawn():
 
 
 def test_delongs_published_example():
-    """A bootstrap is another method, so its intervals are near the published ones, not equal."""
+    """Their intervals are symmetric and use no t, so what compares is the standard errors."""
     albumin, k_g_score = (np.array(text.split(), float) for text in (ALBUMIN, K_G_SCORE))
-    metrics = breasts(np.arange(43) < 12, -albumin, other=list(k_g_score))
-    ours, paired = metrics["cancer"]["breast"], metrics["comparison"]["cancer"]["breast"]
-    assert (ours["auc"], paired["other"]["auc"]) == pytest.approx((0.7366, 0.7258), abs=5e-5)
-    assert ours["interval"] == pytest.approx([0.5549, 0.9182], abs=0.035)
-    assert paired["other"]["interval"] == pytest.approx([0.5243, 0.9273], abs=0.035)
-    assert paired["difference"] == pytest.approx(0.0108, abs=5e-5)
-    assert paired["interval"] == pytest.approx([-0.1761, 0.1976], abs=0.035)
-    assert paired["p_value"] == pytest.approx(0.9102, abs=0.07)
+    sick, patients = np.arange(43) < 12, np.arange(43)
+    first, second = (
+        roc_estimates(cases[sick], cases[~sick], Bootstrap.of(patients))[0]
+        for cases in (Scores(-albumin, patients), Scores(k_g_score, patients))
+    )
+    figures = first, second, first - second
+    assert [one.value for one in figures] == pytest.approx([0.7366, 0.7258, 0.0108], abs=5e-5)
+    errors = [np.nanstd(one.samples) for one in figures]
+    assert errors == pytest.approx([0.0927, 0.1028, 0.0953], rel=0.06)
+    assert (first - second).p_value == pytest.approx(0.9102, abs=0.02)
 
 
-def test_a_clear_difference_has_the_least_p_value_and_none_has_1():
+def test_a_clear_difference_has_a_small_p_value_and_none_has_1():
     labels, scores = random_breasts(1)
     better = breasts(labels, labels * 1.0, other=list(scores))["comparison"]["cancer"]["breast"]
     same = breasts(labels, scores, other=list(scores))["comparison"]["cancer"]["breast"]
-    assert better["p_value"] == pytest.approx(2 / 1001)
-    assert (same["difference"], same["interval"], same["p_value"]) == (0, [0, 0], 1)
+    assert better["p_value"] < 0.001
+    assert (same["difference"], same["p_value"]) == (0, 1)
+    assert same["interval"] == pytest.approx([0, 0], abs=0.025)
 
 
 def test_a_perfect_score_keeps_its_doubt_and_a_few_patients_get_no_interval():
     def interval(each):
         return breasts([0, 1] * each, [0, 1] * each)["cancer"]["breast"]["interval"]
 
-    assert interval(10) == pytest.approx(binomtest(10, 10).proportion_ci(method="wilson"))
+    low, high = interval(10)
+    # Hanley and McNeil's variance at the lower end puts the estimate 1.96 standard errors away.
+    q1, q2 = low / (2 - low), 2 * low**2 / (1 + low)
+    variance = (low * (1 - low) + 9 * (q1 - low**2) + 9 * (q2 - low**2)) / 100
+    assert (low + 1.959964 * variance**0.5, high) == pytest.approx((1, 1))
     assert interval(4) == [None, None]
 
 
@@ -105,7 +112,7 @@ def test_without_a_cancer_score_the_mean_of_the_views_best_marks_ranks():
     assert breast_auc([image for image, _ in pairs], best) == 0.5
 
 
-def test_an_exam_is_judged_on_its_labelled_breasts_and_only_if_all_have_a_score():
+def test_an_exam_takes_its_highest_breast_and_needs_a_score_for_each_labelled_one():
     metrics = scored(
         [
             (view(1, "L", cancer=True), 0.2),
@@ -122,7 +129,7 @@ def test_an_exam_is_judged_on_its_labelled_breasts_and_only_if_all_have_a_score(
         1,
         2,
         1,
-        0.5,
+        0,
     )
     assert (breast["positives"], breast["negatives"], breast["auc"]) == (1, 4, 0.25)
     counts = ("breasts_without_score", "breasts_without_label", "partly_labelled_exams")

@@ -76,7 +76,7 @@ def test_the_tables_beside_detections_give_weak_marks_identities_and_cancer_scor
     assert evaluation.detections["outcome"].value_counts().to_dict() == {"false": 36, "hit": 12}
     assert evaluation.breasts["cancer"].tolist() == [0, 1] * 6
     assert set(evaluation.images["status"]) == {"analysed"}
-    assert evaluation.table.query("metric == 'auc' and column == 'all'")["value"].tolist() == [1, 1]
+    assert evaluation.table.query("metric == 'auc' and column == 'all'")["value"].eq(1).sum() == 3
     assert sorted(os.listdir()) == ["boxes.csv", "found", "labels.csv"]
 
 

@@ -17,7 +17,8 @@ from pydicom.pixels.utils import pixel_array
 
 from mammo_retina.errors import InputError
 from mammo_retina.imaging.dicom_file import PIXEL_DATA, read_up_to
-from mammo_retina.imaging.dicom_header import first_number, pixel_bytes, text
+from mammo_retina.imaging.dicom_header import pixel_bytes
+from mammo_retina.imaging.dicom_values import first_number, text
 from mammo_retina.imaging.header import damaged, decoding
 from mammo_retina.imaging.mammogram import Pixels, one_channel
 

@@ -18,14 +18,10 @@ from pydicom import Dataset
 
 from mammo_retina.imaging.breast import THUMBNAIL_SIDE, tissue_mask
 from mammo_retina.imaging.dicom_decoding import stored_pixels
-from mammo_retina.imaging.dicom_header import (
-    first_number,
-    is_for_processing,
-    numbers,
-    read_dicom_header,
-    text,
-)
+from mammo_retina.imaging.dicom_header import read_dicom_header
+from mammo_retina.imaging.dicom_values import first_number, numbers, text
 from mammo_retina.imaging.header import decoding
+from mammo_retina.imaging.image_kind import is_for_processing
 from mammo_retina.imaging.mammogram import Pixels, check_finite
 
 log = logging.getLogger(__name__)

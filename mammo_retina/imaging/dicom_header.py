@@ -38,21 +38,7 @@ from mammo_retina.imaging.image_kind import (
     TOMOSYNTHESIS,
     acquisition,
     frame_count,
-    is_for_processing,
 )
-
-__all__ = [
-    "first_number",
-    "is_for_processing",
-    "numbers",
-    "pixel_bytes",
-    "pixel_spacing",
-    "read_described",
-    "read_dicom_header",
-    "salvage_header",
-    "salvage_identity",
-    "text",
-]
 
 # The last tags of the image's description, of the study's and of the patient's.
 _IDENTITY_ENDS = (BEFORE_PIXELS, 0x0020_0062, 0x0020_000D, 0x0010_0020)

@@ -15,14 +15,10 @@ from pydicom import Dataset, uid
 
 from mammo_retina.imaging.dicom_decoding import compressed_frame, read_with_pixels
 from mammo_retina.imaging.dicom_grey import grey_pixels, is_inverse
-from mammo_retina.imaging.dicom_header import (
-    first_number,
-    is_for_processing,
-    numbers,
-    read_dicom_header,
-    text,
-)
+from mammo_retina.imaging.dicom_header import read_dicom_header
+from mammo_retina.imaging.dicom_values import first_number, numbers, text
 from mammo_retina.imaging.header import decoding
+from mammo_retina.imaging.image_kind import is_for_processing
 from mammo_retina.imaging.mammogram import Pixels
 from mammo_retina.imaging.transform import Transform
 

@@ -88,11 +88,14 @@ class Loader:
 
     def vet(self, exam: Exam[Identified]) -> list[Identified]:
         """Each image, or its `ImageResult` if the exam's headers already rule it out."""
-        headers = {}
+        headers, ruled_out = {}, {}
         for image in exam.images:
             with suppress(Exception):  # Loading it will fail too, and give the reason.
-                headers[image.path] = read_header(image.path)
-        ruled_out = self.ruled_out(exam.images, headers)
+                try:
+                    headers[image.path] = read_header(image.path)
+                except UnsuitableError as error:
+                    ruled_out[image.path] = not_analysed(image, error)
+        ruled_out |= self.ruled_out(exam.images, headers)
         return [ruled_out.get(image.path, image) for image in exam.images]
 
     def ruled_out(

@@ -13,7 +13,7 @@ from mammo_retina.domain.exam import ImageFile
 from mammo_retina.domain.identity import ImageIdentity
 from mammo_retina.errors import InputError
 from mammo_retina.imaging import dicom_header, suitability
-from mammo_retina.imaging.dicom_header import text
+from mammo_retina.imaging.dicom_values import text
 from mammo_retina.imaging.formats import Format, format_of
 from mammo_retina.imaging.header import ImageHeader, NotAnImageError, UnsuitableError
 from mammo_retina.imaging.reading import read_identity

@@ -18,7 +18,12 @@ from mammo_retina.errors import InputError
 from mammo_retina.imaging.formats import Format, format_of
 from mammo_retina.inference.model import ModelDescription
 from mammo_retina.reporting.dicom.cad_report import cad_report
-from mammo_retina.reporting.dicom.content import ReportedView, StudyContent, numbered_marks
+from mammo_retina.reporting.dicom.content import (
+    ReportedView,
+    StudyContent,
+    numbered_marks,
+    view_label,
+)
 from mammo_retina.reporting.dicom.measurement_report import measurement_report as tid_1500_report
 from mammo_retina.reporting.dicom.presentation_state import presentation_state
 from mammo_retina.reporting.dicom.segmentation import segmentation
@@ -106,12 +111,17 @@ def _studies(
     """Sort the views by the study that an archive files them under.
 
     An analysed view whose marks cannot be written counts as failed, so that it never looks clear.
+    Unsuitable images that are alike, such as a volume's slices, are referred to by the first.
     """
     images: list[ImageResult] = []
     studies: dict[tuple[str, str], dict[str, ReportedView]] = defaultdict(dict)
-    numbers = itertools.count(1)
+    numbers, firsts = itertools.count(1), dict[object, Path]()
     for image in sorted(result.images, key=lambda image: _place(image, sources[image.path])):
-        if source := sources[image.path]:
+        source = sources[image.path]
+        if source and image.status is Status.UNSUITABLE:
+            alike = source.study_key, view_label(image.identity), image.reason
+            source = source if firsts.setdefault(alike, image.path) == image.path else None
+        if source:
             views, instance = studies[source.study_key], source.completed.SOPInstanceUID
             if instance in views and _are_copies(views[instance].result, image):
                 continue

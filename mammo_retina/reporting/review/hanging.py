@@ -49,7 +49,8 @@ def upright(path: Path, identity: ImageIdentity, breast: Mammogram | None) -> Tu
 
 def _patient_orientation(path: Path) -> list[str]:
     """Where a DICOM image's rows and then its columns run to, if that fits a mammogram."""
-    from mammo_retina.imaging.dicom_header import read_dicom_header, text
+    from mammo_retina.imaging.dicom_header import read_dicom_header
+    from mammo_retina.imaging.dicom_values import text
 
     directions = re.findall("[A-Z]+", text(read_dicom_header(path), "PatientOrientation").upper())
     is_valid = len(directions) == 2 and set("".join(directions)) <= set("APRLHF")

@@ -13,7 +13,7 @@ from mammo_retina.domain.result import ExamResult, ImageResult, Status
 from mammo_retina.reporting.dicom.content import StudyContent
 from mammo_retina.reporting.dicom.statements import statements
 from tests.reporting.dicom.checkers import assert_conformant
-from tests.reporting.dicom.samples import MASS, MODEL, items, source, values, view, write
+from tests.reporting.dicom.samples import MASS, MODEL, evidence, items, source, values, view, write
 
 DCM = codes.DCM
 
@@ -66,6 +66,15 @@ def test_a_breast_without_images_is_named(tmp_path):
     (report,) = write({source(tmp_path / "a.dcm"): []}, tmp_path)
 
     assert "Right breast: not covered" in said(report)
+
+
+def test_a_volume_s_slices_are_all_counted_and_only_the_first_is_referred_to(tmp_path):
+    images = [source(tmp_path / f"{n}", SOPInstanceUID=f"1.{n}") for n in range(4)]
+    others = (view(path, status=Status.UNSUITABLE, reason="it is a slice") for path in images[1:])
+
+    for report in write([*others, view(images[0])], tmp_path, cad_sr=True):
+        assert evidence(report) == ["1.0", "1.1"]
+        assert "it is a slice (3 images)" in said(report)
 
 
 def slices(count):

@@ -1,8 +1,9 @@
 """Analysing exams on Dask: local processes, or a cluster that shares our file system."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import Any, Generic, TypeVar
@@ -26,6 +27,8 @@ Outcome = TypeVar("Outcome")
 
 # Enough to keep a worker busy while results are collected in order.
 TASKS_IN_FLIGHT_PER_THREAD = 4
+# How often a wait looks at the workers, and how long it lets paused ones hold up the run.
+CHECK_SECONDS, PAUSE_LIMIT_SECONDS = 5, 120
 PACKAGE = "mammo-retina"
 LOOPBACK = "127.0.0.1"
 _LOCAL_SETTINGS = {
@@ -71,7 +74,7 @@ def run_on_cluster(
                     submitted += 1
                 if running:
                     # A result is fetched at once, since it would be lost with its worker.
-                    for future in wait(list(running), return_when="FIRST_COMPLETED").done:
+                    for future in _first_done(client, list(running)):
                         number = running.pop(future)
                         try:
                             done[number] = future.result()
@@ -83,10 +86,37 @@ def run_on_cluster(
             yield done.pop(turn)
 
 
+def _first_done(client: Any, futures: list[Any]) -> Any:
+    """Wait for any of the futures, and say why if no worker is at work.
+
+    Dask pauses a worker that is short of memory. A loaded model never shrinks, so that may last.
+    """
+    last_at_work, said = time.monotonic(), ""
+    while True:
+        with suppress(TimeoutError):
+            return wait(futures, CHECK_SECONDS, return_when="FIRST_COMPLETED").done
+        workers = client.scheduler_info(n_workers=-1)["workers"]
+        paused = {address for address, worker in workers.items() if worker["status"] == "paused"}
+        busy = {address for address, tasks in client.processing().items() if tasks}
+        if paused and busy <= paused:
+            cause = f"Dask has paused {len(paused)} worker(s) for lack of memory"
+            if time.monotonic() - last_at_work > PAUSE_LIMIT_SECONDS:
+                raise InputError(
+                    f"{cause}, and none has gone on in {PAUSE_LIMIT_SECONDS} s. Give each a larger "
+                    "--memory-limit or fewer threads, and run this again to resume"
+                )
+        else:
+            last_at_work, cause = time.monotonic(), "" if workers else "no worker is running"
+        if cause and cause != said:
+            log.warning("%s; waiting", cause)
+        said = cause
+
+
 def _try_alone(client: Any, task: ExamTask[Outcome], exam: Exam[Identified]) -> Outcome:
     """Dask blames every exam that a dying worker held, so each gets a try on its own."""
     try:
-        outcome: Outcome = client.submit(task, exam, pure=False).result()
+        (future,) = _first_done(client, [client.submit(task, exam, pure=False)])
+        outcome: Outcome = future.result()
     except KilledWorker:
         return task.finish(_crashed(exam, task.model))
     return outcome
@@ -109,6 +139,8 @@ def _client(options: ModelOptions) -> Iterator[Any]:
             cluster = LocalCluster(
                 n_workers=options.workers,
                 threads_per_worker=1,
+                # With a limit, Dask would pause a worker whose model fills most of its share.
+                memory_limit=0,
                 host=LOOPBACK,
                 dashboard_address=f"{LOOPBACK}:0",
                 worker_dashboard_address=f"{LOOPBACK}:0",

@@ -20,6 +20,8 @@ def run(args: Namespace) -> int:
     sent = send(checked(SendOptions, vars(args)))
     for file, cause in sent.failed.items():
         print(f"{file} was not sent: {cause}", file=sys.stderr)
+    for file, warning in sent.warned.items():
+        print(f"{file} was stored with a warning: {warning}", file=sys.stderr)
     print(
         f"{len(sent.stored)} of {len(sent.stored) + len(sent.failed)} file(s) stored in {args.to}"
     )

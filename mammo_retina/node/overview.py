@@ -1,6 +1,7 @@
 """What a spool has waiting, failed and done. It can be read while the node runs."""
 
 import sqlite3
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from mammo_retina.errors import InputError
-from mammo_retina.node.spool import DATABASE, HAS_PENDING_VIEWS, HAS_UNDELIVERED, SET_ASIDE
+from mammo_retina.node.schema import DATABASE, HAS_PENDING_VIEWS, HAS_UNDELIVERED, SET_ASIDE
 
 
 class State(StrEnum):
@@ -39,9 +40,8 @@ def overview(spool: Path) -> Iterator[StudyOverview]:
         with closing(sqlite3.connect(file, 60)) as database:
             database.row_factory = sqlite3.Row
             studies = database.execute(
-                f"""SELECT key, uid, received, report_error, report_gaps, delivery_error,
-                needs_report OR {HAS_PENDING_VIEWS} AS unreported, {HAS_UNDELIVERED} AS undelivered
-                FROM studies ORDER BY received"""
+                f"""SELECT *, needs_report OR {HAS_PENDING_VIEWS} AS unreported,
+                {HAS_UNDELIVERED} AS undelivered FROM studies ORDER BY received"""
             ).fetchall()
             for study in studies:
                 views = database.execute(
@@ -55,9 +55,13 @@ def overview(spool: Path) -> Iterator[StudyOverview]:
 
 def _summarised(spool: Path, study: sqlite3.Row, views: list[sqlite3.Row]) -> StudyOverview:
     examined = [view for view in views if not view["pending"]]
-    notes = [f"unsuitable: {view['reason']}" for view in examined if view["status"] == "unsuitable"]
+    unsuitable = Counter(view["reason"] for view in examined if view["status"] == "unsuitable")
+    notes = [f"{count} unsuitable: {reason}" for reason, count in unsuitable.items()]
+    # A spool that no node of this release has opened lacks the column.
+    if warning := dict(study).get("delivery_warning"):
+        notes.append(f"stored with a warning: {warning}")
     failures = [
-        f"{spool / SET_ASIDE / view['name']}: {view['reason']}"
+        f"{_set_aside(spool, view)}: {view['reason']}"
         for view in examined
         if view["status"] == "failed"
     ] + study["report_gaps"].splitlines()
@@ -72,3 +76,8 @@ def _summarised(spool: Path, study: sqlite3.Row, views: list[sqlite3.Row]) -> St
     received = datetime.fromtimestamp(study["received"])
     all_notes = [note for note in (*stage, *failures, *notes) if note]
     return StudyOverview(state, study["uid"], received, len(views), all_notes)
+
+
+def _set_aside(spool: Path, view: sqlite3.Row) -> Path | str:
+    file = spool / SET_ASIDE / str(view["name"])
+    return file if file.exists() else "a view"

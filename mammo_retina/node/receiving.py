@@ -4,8 +4,7 @@ import logging
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 from pydicom import uid
@@ -14,12 +13,19 @@ from pynetdicom.association import Association
 from pynetdicom.pdu import P_DATA_TF
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
-from mammo_retina.datasets.exams import list_exams
 from mammo_retina.errors import InputError
-from mammo_retina.imaging.reading import NotAnImageError, read_header
+from mammo_retina.node.intake import (
+    BROKEN_OFF,
+    HEADER_BYTES,
+    REFUSALS,
+    SUCCESS,
+    TOO_LARGE,
+    Intake,
+    Preview,
+    header_file,
+)
 from mammo_retina.node.peers import Caller
-from mammo_retina.node.spool import SPOOL_ERRORS, Spool
-from mammo_retina.reporting.dicom.source import read_source
+from mammo_retina.node.watchdog import Watchdog
 
 log = logging.getLogger(__name__)
 
@@ -43,12 +49,28 @@ TRANSFER_SYNTAXES = list(
     )
 )
 MOST_ASSOCIATIONS = 16
+# For the association request, with any TLS handshake, and then for each PDU.
+REQUEST_SECONDS, PDU_SECONDS = 30, 60
 _PDU_BYTES = 2**20
+_CLOSING_SECONDS = 5
 
-SUCCESS, OUT_OF_RESOURCES, TOO_LARGE, CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xA701, 0xC000
 # Result, source and reason: permanent, by the service user, for the calling title.
 _CALLER_NOT_RECOGNISED = (1, 1, 3)
 _IS_COMMAND = 0b1
+
+
+@dataclass
+class _Arrival:
+    """The object that an association is sending. Once it `is_cut`, the rest is thrown away."""
+
+    context_id: int | None
+    start: bytearray = field(default_factory=bytearray)
+    size: int = 0
+    preview: Preview | None = None
+    is_cut: bool = False
+
+
+_Arrivals = WeakKeyDictionary[Association, _Arrival]
 
 
 @dataclass(frozen=True)
@@ -63,7 +85,7 @@ class Listener:
     tls: ssl.SSLContext | None
 
     @contextmanager
-    def listening(self, spool: Spool) -> Iterator[int]:
+    def listening(self, intake: Intake) -> Iterator[int]:
         """Receive into the spool, on other threads. Yields the port."""
         entity = AE(self.title)
         entity.require_called_aet = True
@@ -72,12 +94,15 @@ class Listener:
         entity.add_supported_context(Verification)
         for context in AllStoragePresentationContexts:
             entity.add_supported_context(str(context.abstract_syntax), TRANSFER_SYNTAXES)
+        watchdog, arrivals = Watchdog(), _Arrivals()
         handlers: list[evt.EventHandlerType] = [
-            (evt.EVT_CONN_OPEN, _limit_stalls),
+            (evt.EVT_CONN_OPEN, lambda event: watchdog.allow(event.assoc, REQUEST_SECONDS)),
+            (evt.EVT_PDU_RECV, lambda event: watchdog.allow(event.assoc, PDU_SECONDS)),
             (evt.EVT_REQUESTED, self._check_caller),
             (evt.EVT_REJECTED, _log_rejection),
-            (evt.EVT_PDU_RECV, self._drop_excess, [WeakKeyDictionary()]),
-            (evt.EVT_C_STORE, self._store, [spool]),
+            (evt.EVT_PDU_RECV, self._drop_excess, [intake, arrivals]),
+            (evt.EVT_C_STORE, _store, [intake, arrivals]),
+            (evt.EVT_CONN_CLOSE, _record_broken_off, [intake, arrivals]),
         ]
         try:
             server = entity.start_server(
@@ -87,12 +112,15 @@ class Listener:
             raise InputError(f"cannot listen on {self.host}:{self.port}: {error}") from error
         assert server
         try:
-            yield server.server_address[1]
+            with watchdog.watching():
+                try:
+                    yield server.server_address[1]
+                finally:
+                    server.shutdown()
         finally:
-            server.shutdown()
             for association in server.active_associations:
-                if association.is_established:
-                    association.abort()
+                if association.is_established:  # It may be writing to the spool.
+                    association.join(_CLOSING_SECONDS)
 
     def _check_caller(self, event: evt.Event) -> None:
         """pynetdicom can check a caller's title, but not its address."""
@@ -102,64 +130,53 @@ class Listener:
             _log_rejection(event)
             event.assoc.kill()
 
-    def _drop_excess(self, event: evt.Event, sizes: WeakKeyDictionary[Association, int]) -> None:
-        """Empty an object's fragments once it is too large, so that it cannot fill the memory.
+    def _drop_excess(self, event: evt.Event, intake: Intake, arrivals: _Arrivals) -> None:
+        """Empty the fragments of a volume or of too large an object, so that memory stays level.
 
-        What is left is still over the limit, so the sender gets a status and the association lives.
+        The message still ends, so the sender gets a status and the association lives.
         """
         if not isinstance(event.pdu, P_DATA_TF):
             return
         for item in event.pdu.presentation_data_value_items:
             fragment = item.presentation_data_value or b"\0"
             if fragment[0] & _IS_COMMAND:
-                sizes[event.assoc] = 0
-            elif sizes.get(event.assoc, 0) > self.max_bytes:
+                arrivals[event.assoc] = _Arrival(item.presentation_context_id)
+                continue
+            arrival = arrivals[event.assoc]
+            arrival.size += len(fragment) - 1
+            if not arrival.preview:
+                arrival.start += fragment[1:]
+                if arrival.size >= HEADER_BYTES:
+                    arrival.preview = intake.preview(_header(event.assoc, arrival))
+            if arrival.preview:
+                intake.spool.still_arriving(arrival.preview.study_uid)
+            is_volume = arrival.preview is not None and not arrival.preview.needs_pixels
+            arrival.is_cut = is_volume or arrival.size > self.max_bytes
+            if arrival.is_cut:
                 item.presentation_data_value = fragment[:1]
-            else:
-                sizes[event.assoc] = sizes.get(event.assoc, 0) + len(fragment) - 1
-
-    def _store(self, event: evt.Event, spool: Spool) -> int:
-        caller = event.assoc.requestor.ae_title
-        received = event.request.DataSet  # type: ignore[union-attr]
-        if received.getbuffer().nbytes > self.max_bytes:  # type: ignore[union-attr]
-            log.warning("refused an object from %s: it is over --max-size", caller)
-            return TOO_LARGE
-        return store(event.encoded_dataset(), spool, caller)
 
 
-def store(content: bytes, spool: Spool, caller: str) -> int:
-    """The status for a received file. It is success only once the file is safe on disk."""
-    try:
-        with spool.arriving(content) as file:
-            _admit(file, spool)
-    except SPOOL_ERRORS as error:
-        log.warning("refused an object from %s: the spool cannot take it: %s", caller, error)
-        return OUT_OF_RESOURCES
-    except InputError:
-        log.warning("refused an object from %s: it names no study to report on", caller)
-        return CANNOT_UNDERSTAND
-    return SUCCESS
+def _store(event: evt.Event, intake: Intake, arrivals: _Arrivals) -> int:
+    arrival = arrivals.pop(event.assoc)
+    status = TOO_LARGE if arrival.is_cut else intake.store(event.encoded_dataset())
+    if status != SUCCESS:
+        instance = event.request.AffectedSOPInstanceUID  # type: ignore[union-attr]
+        status = intake.store_header(_header(event.assoc, arrival, instance), status)
+    if status != SUCCESS:
+        log.warning("an object from %s: %s", event.assoc.requestor.ae_title, REFUSALS[status])
+    return status
 
 
-def _admit(file: Path, spool: Spool) -> None:
-    """What is no image, such as our own report sent back to us, is acknowledged and dropped."""
-    try:
-        read_header(file)
-    except NotAnImageError:
-        return
-    except InputError:
-        pass  # It is kept all the same, so that its study's report says that a view is missing.
-    source = read_source(file, analysed=False)
-    if not source.has_study:
-        raise InputError(f"{file} has no StudyInstanceUID")
-    (exam,) = list_exams([file])
-    spool.admit(file, exam.images[0].identity, source)
+def _record_broken_off(event: evt.Event, intake: Intake, arrivals: _Arrivals) -> None:
+    if (arrival := arrivals.get(event.assoc)) and arrival.start:
+        log.warning("an object from %s: %s", event.assoc.requestor.ae_title, REFUSALS[BROKEN_OFF])
+        intake.store_header(_header(event.assoc, arrival), BROKEN_OFF)
 
 
-def _limit_stalls(event: evt.Event) -> None:
-    """Otherwise a sender that vanishes within a message would hold its association for ever."""
-    if event.assoc.dul.socket and (connection := event.assoc.dul.socket.socket):
-        connection.settimeout(event.assoc.network_timeout)
+def _header(association: Association, arrival: _Arrival, instance: str | None = None) -> bytes:
+    context = next(c for c in association.accepted_contexts if c.context_id == arrival.context_id)
+    sop_class, syntax = uid.UID(context.abstract_syntax or ""), context.transfer_syntax[0]
+    return header_file(bytes(arrival.start), syntax, sop_class, uid.UID(instance or "0"))
 
 
 def _calling(event: evt.Event) -> tuple[str, str]:

@@ -1,6 +1,7 @@
 """Storing our results in an archive, with C-STORE."""
 
 import ssl
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,13 +11,14 @@ from pathlib import Path
 import pydicom
 from pydicom import Dataset, uid
 from pydicom.dataelem import RawDataElement
-from pynetdicom import AE
+from pynetdicom import AE, evt
 from pynetdicom.association import Association
 from pynetdicom.status import STORAGE_SERVICE_CLASS_STATUS, code_to_category
 
 from mammo_retina.errors import InputError
 from mammo_retina.imaging.header import damaged, decoding
 from mammo_retina.node.peers import Archive, checked_title, client_context
+from mammo_retina.node.watchdog import Watchdog
 from mammo_retina.options.node import SendOptions
 from mammo_retina.progress import with_progress
 from mammo_retina.reporting.dicom.series import PRODUCT
@@ -28,7 +30,8 @@ RESULT_CLASSES = (
     uid.ColorSoftcopyPresentationStateStorage,
     uid.SegmentationStorage,
 )
-CONNECTION_TIMEOUT_SECONDS = 10
+# To connect, with any TLS handshake; and then to associate, to store each object, and to release.
+CONNECTION_SECONDS, ANSWER_SECONDS = 10, 30
 # Some archives answer this for an instance that they already have.
 _DUPLICATE_INSTANCE = 0x0111
 
@@ -44,42 +47,59 @@ class Sender:
     tls: ssl.SSLContext | None
 
     @contextmanager
-    def connected(self) -> Iterator[Callable[[Dataset], None]]:
-        """Yield a function that stores one object.
+    def connected(self, stop: threading.Event | None = None) -> Iterator[Callable[[Dataset], str]]:
+        """Yield a function that stores one object, and returns the archive's warning, if any.
 
-        Raises `ConnectionError` if the archive is away or breaks off. The function raises
-        `RefusedError` if the archive answers with a failure.
+        Raises `ConnectionError` if the archive is away, stalls or breaks off, or `stop` is set. The
+        function raises `RefusedError` if the archive answers with a failure.
         """
+        with Watchdog(stop).watching() as watchdog:
+            association = self._associate(watchdog)
+
+            def store(instance: Dataset) -> str:
+                watchdog.allow(association, ANSWER_SECONDS)
+                return self._store(association, instance)
+
+            yield store
+            watchdog.allow(association, ANSWER_SECONDS)
+            association.release()
+
+    def _associate(self, watchdog: Watchdog) -> Association:
         entity = AE(self.title)
-        entity.connection_timeout = CONNECTION_TIMEOUT_SECONDS
+        entity.connection_timeout = CONNECTION_SECONDS
         for kind in RESULT_CLASSES:
             syntaxes = [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
             entity.add_requested_context(kind, syntaxes)
+        opened = threading.Event()
+
+        def watch(event: evt.Event) -> None:
+            watchdog.allow(event.assoc, ANSWER_SECONDS)
+            opened.set()
+
         try:
             association = entity.associate(
                 self.archive.host,
                 self.archive.port,
                 ae_title=self.archive.title,
                 tls_args=(self.tls, self.archive.host) if self.tls else None,
+                evt_handlers=[(evt.EVT_CONN_OPEN, watch)],
             )
         except OSError as error:  # The host's name is unknown.
             raise ConnectionError(f"{self.archive} cannot be reached: {error}") from error
         if not association.is_established:
-            raise ConnectionError(f"{self.archive} {self._why_not(association)}")
-        try:
-            yield lambda instance: self._store(association, instance)
-        finally:
-            association.release()
+            raise ConnectionError(f"{self.archive} {self._why_not(association, opened.is_set())}")
+        return association
 
-    def _why_not(self, association: Association) -> str:
+    def _why_not(self, association: Association, was_connected: bool) -> str:
         answer = association.acceptor.primitive
         if association.is_rejected and answer:
             return f"rejected a call from {self.title}: {answer.reason_str}"
         if association.rejected_contexts:
             return "accepts none of our SOP classes"
-        return "cannot be reached" + (", or the TLS handshake failed" if self.tls else "")
+        cause = _no_answer() if was_connected else "cannot be reached"
+        return cause + (", or the TLS handshake failed" if self.tls else "")
 
-    def _store(self, association: Association, instance: Dataset) -> None:
+    def _store(self, association: Association, instance: Dataset) -> str:
         kind = instance.SOPClassUID
         if all(context.abstract_syntax != kind for context in association.accepted_contexts):
             raise RefusedError(f"{self.archive} does not accept {kind.name}")
@@ -88,16 +108,27 @@ class Sender:
         except RuntimeError:  # The association is no longer established.
             status = None
         if status is None:
-            raise ConnectionError(f"{self.archive} broke off the connection, or did not answer")
-        if status != _DUPLICATE_INSTANCE and code_to_category(status) not in ("Success", "Warning"):
-            meaning = STORAGE_SERVICE_CLASS_STATUS.get(status, ("", "unknown"))[1]
-            raise RefusedError(f"{self.archive} answered 0x{status:04X} ({meaning})")
+            raise ConnectionError(f"{self.archive} {_no_answer()}")
+        if status == _DUPLICATE_INSTANCE or code_to_category(status) == "Success":
+            return ""
+        meaning = STORAGE_SERVICE_CLASS_STATUS.get(status, ("", "unknown"))[1]
+        answer = f"{self.archive} answered 0x{status:04X} ({meaning})"
+        if code_to_category(status) != "Warning":
+            raise RefusedError(answer)
+        return answer
+
+
+def _no_answer() -> str:
+    return f"broke off the connection, or did not answer within {ANSWER_SECONDS} s"
 
 
 @dataclass
 class Sent:
+    """`warned` gives the archive's warning on files that it stored."""
+
     stored: list[Path] = field(default_factory=list)
     failed: dict[Path, str] = field(default_factory=dict)
+    warned: dict[Path, str] = field(default_factory=dict)
 
 
 def send(options: SendOptions) -> Sent:
@@ -122,7 +153,8 @@ def send(options: SendOptions) -> Sent:
         with sender.connected() as store:
             for file in with_progress(results, "sending", unit="file"):
                 try:
-                    store(pydicom.dcmread(file))
+                    if warning := store(pydicom.dcmread(file)):
+                        sent.warned[file] = warning
                     sent.stored.append(file)
                 except (RefusedError, ConnectionError) as error:
                     sent.failed[file] = str(error)

@@ -67,4 +67,7 @@ class ServeOptions(AnalysisOptions, PeerOptions):
     quiet_time: NonNegative = option(
         15, "report on a study once no image of it has come for this long", metavar="SECONDS"
     )
-    max_size: Count = option(200, "refuse a larger object", metavar="MB")
+    max_size: Count = option(200, "refuse a larger mammogram; volumes always pass", metavar="MB")
+    keep_days: NonNegative = option(
+        30, "forget a finished study this long after its last image", metavar="DAYS"
+    )

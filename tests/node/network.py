@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+import uuid
 from contextlib import contextmanager
 
 import numpy as np
@@ -26,15 +27,31 @@ QUICK_FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in QUICK.it
 
 def write_study(folder, views=VIEWS, **tags):
     """Returns the study's UID and its files."""
-    study, files = uid.generate_uid(), []
+    study, files = tags.pop("StudyInstanceUID", None) or uid.generate_uid(), []
+    # Without accessions, one patient's studies of one date could be one exam.
+    tags = {"AccessionNumber": study[-12:]} | tags
     for seed, name in enumerate(views):
         pixels, _ = draw_phantom(
             np.random.default_rng(seed), name[0], name[1:], density=2, birads=5
         )
         known = {"StudyInstanceUID": study, "PatientName": PATIENT, "ImageLaterality": name[0]}
-        path = folder / study / f"{seed}.dcm"
+        path = folder / study / f"{name}-{uuid.uuid4().hex}.dcm"
         files.append(write_dicom(path, pixels[::3, ::3], ViewPosition=name[1:], **known | tags))
     return study, files
+
+
+def write_volume(file, frames, **tags):
+    """Tomosynthesis of the file's view, of 2 MB a frame."""
+    view = pydicom.dcmread(file)
+    shared = ("StudyInstanceUID", "PatientName", "AccessionNumber", "ImageLaterality")
+    tags = {keyword: view[keyword].value for keyword in (*shared, "ViewPosition")} | {
+        "SOPClassUID": uid.BreastTomosynthesisImageStorage,
+        "ImageType": ["DERIVED", "PRIMARY", "TOMOSYNTHESIS", "NONE"],
+        "NumberOfFrames": frames,
+        "PixelData": bytes(frames * 2 * 10**6),
+        **tags,
+    }
+    return write_dicom(file.with_suffix(".tomo"), np.zeros((1000, 1000), np.uint16), **tags)
 
 
 def instances(files):
@@ -65,8 +82,8 @@ class Archive:
         self._entity = AE("PACS")
         self._entity.supported_contexts = AllStoragePresentationContexts
         handlers = [(evt.EVT_C_STORE, self._store)]
-        server = self._entity.start_server((LOOPBACK, 0), False, tls, handlers)
-        self.address = f"PACS@{LOOPBACK}:{server.server_address[1]}"
+        self.server = self._entity.start_server((LOOPBACK, 0), False, tls, handlers)
+        self.address = f"PACS@{LOOPBACK}:{self.server.server_address[1]}"
 
     def close(self):
         self._entity.shutdown()
@@ -84,7 +101,7 @@ class Archive:
 class Node:
     """`mammo-retina serve`, in a process of its own."""
 
-    def __init__(self, folder, send_to, *flags):
+    def __init__(self, folder, send_to, *flags, model=None):
         self.spool, self.port, self._log = folder / "spool", free_port(), folder / "node.log"
         where = [f"--spool={self.spool}", f"--port={self.port}", f"--send-to={send_to}"]
         self._command = [
@@ -93,7 +110,7 @@ class Node:
             "mammo_retina",
             "serve",
             *where,
-            *QUICK_FLAGS,
+            *([f"--model={model}"] if model else QUICK_FLAGS),
             *flags,
         ]
         self._log.touch()
@@ -102,10 +119,13 @@ class Node:
     def log(self):
         return self._log.read_text()
 
-    def start(self):
-        starts = self.log.count("listens on")
+    def launch(self):
         with self._log.open("a") as log:
             self.process = subprocess.Popen(self._command, stderr=log)
+
+    def start(self):
+        starts = self.log.count("listens on")
+        self.launch()
         wait_until(lambda: self.log.count("listens on") > starts or self.process.poll() is not None)
         assert self.process.poll() is None, self.log
 

@@ -10,15 +10,12 @@ from pathlib import Path
 
 import pydicom
 import pytest
-from pydicom.sr.codedict import codes
 
-from mammo_retina.node import analyst, serving
+from mammo_retina.node import process, serving
 from mammo_retina.node.overview import overview
-from mammo_retina.node.receiving import store
 from mammo_retina.node.spool import open_spool
 from tests.node.network import (
     LOOPBACK,
-    QUICK,
     Node,
     free_port,
     instances,
@@ -26,8 +23,9 @@ from tests.node.network import (
     wait_until,
     write_study,
 )
+from tests.node.steps import SEAL, description, receive, write_model
 from tests.reporting.dicom.checkers import program
-from tests.reporting.dicom.samples import evidence, values
+from tests.reporting.dicom.samples import evidence
 
 
 @pytest.fixture(autouse=True)
@@ -38,9 +36,8 @@ def _fragile_analyst_importable(monkeypatch):
 
 @contextmanager
 def waiting_in_spool(folder, files):
-    with open_spool(folder) as spool:
-        for file in files:
-            store(file.read_bytes(), spool, "SENDER")
+    with open_spool(folder, SEAL) as spool:
+        receive(spool, *files)
         yield spool
 
 
@@ -48,7 +45,11 @@ def serve_until_settled(folder, archive):
     from fragile_analyst import FragileAnalyst
 
     options = serving.ServeOptions(
-        spool=folder, send_to=archive.address, port=0, quiet_time=0, **QUICK
+        spool=folder,
+        send_to=archive.address,
+        port=0,
+        quiet_time=0,
+        model=write_model(folder.parent),
     )
     stop = threading.Event()
     with ThreadPoolExecutor(1) as pool:
@@ -58,10 +59,6 @@ def serve_until_settled(folder, archive):
         finally:
             stop.set()
         node.result()
-
-
-def description(report):
-    return values(report, codes.DCM.ImpressionDescription)[0]
 
 
 def test_a_file_that_kills_the_analysis_is_set_aside_and_blocks_nothing(archive, tmp_path):
@@ -79,13 +76,43 @@ def test_a_file_that_kills_the_analysis_is_set_aside_and_blocks_nothing(archive,
 
 
 @pytest.mark.slow
+def test_a_report_that_fails_is_given_up_and_holds_up_no_other(archive, tmp_path, caplog):
+    unwritable, files = write_study(tmp_path, ["RCC"], PatientID="unwritable")
+    other, other_files = write_study(tmp_path, ["RCC"])
+    with waiting_in_spool(tmp_path / "spool", files + other_files):
+        pass
+    serve_until_settled(tmp_path / "spool", archive)
+
+    assert [report.StudyInstanceUID for report in archive.received] == [other]
+    assert caplog.text.count(f"{unwritable}: no report could be written") == 1
+    with open_spool(tmp_path / "spool", SEAL) as spool:
+        assert spool.take_quiet_exam(-(10**9)) is None
+    assert instances((tmp_path / "spool" / "images").iterdir()) == instances(files)
+
+
+@pytest.mark.slow
+def test_an_exam_whose_judging_hangs_gets_one_try_and_a_report(
+    archive, tmp_path, monkeypatch, caplog
+):
+    study, files = write_study(tmp_path, ["RCC"], PatientID="hanging")
+    with waiting_in_spool(tmp_path / "spool", files):
+        pass
+    monkeypatch.setattr(process, "TIME_LIMIT_SECONDS", 10)
+    serve_until_settled(tmp_path / "spool", archive)
+
+    (report,) = archive.of(study)
+    assert "Right CC: failed, not analysed: the exam was not judged" in description(report)
+    assert caplog.text.count("could not be judged") == 1
+
+
+@pytest.mark.slow
 def test_a_file_that_hangs_or_keeps_killing_the_node_is_set_aside(archive, tmp_path, monkeypatch):
     study, files = write_study(tmp_path, ["RCC", "RML"])
     with waiting_in_spool(tmp_path / "spool", files[:1]) as spool:
         for _ in range(serving.MOST_ATTEMPTS):
             spool.take_image()
-        store(files[1].read_bytes(), spool, "SENDER")
-    monkeypatch.setattr(analyst, "TIME_LIMIT_SECONDS", 10)
+        receive(spool, files[1])
+    monkeypatch.setattr(process, "TIME_LIMIT_SECONDS", 10)
     serve_until_settled(tmp_path / "spool", archive)
 
     (report,) = archive.of(study)

@@ -2,21 +2,21 @@
 
 import socket
 import ssl
-import subprocess
+from argparse import Namespace
 from contextlib import closing
 
 import pydicom
 import pytest
 
+from mammo_retina.cli import serve
 from mammo_retina.cli.main import main
 from mammo_retina.errors import InputError
 from mammo_retina.node import peers
+from mammo_retina.node.intake import Intake
 from mammo_retina.node.overview import overview
 from mammo_retina.node.receiving import Listener
-from mammo_retina.node.spool import open_spool
 from mammo_retina.options.node import TlsOptions
 from tests.node.network import LOOPBACK, Archive, instances, storescu, write_study
-from tests.reporting.dicom.checkers import program
 from tests.reporting.dicom.samples import OUTLINED, source, write
 
 
@@ -28,19 +28,6 @@ def results(tmp_path):
     sent = instances(written)
     (tmp_path / "out").rename(tmp_path / "dicom")
     return sent
-
-
-@pytest.fixture(scope="module")
-def certificates(tmp_path_factory):
-    """Two self-signed certificates for loopback, each with its key."""
-    folder = tmp_path_factory.mktemp("tls")
-    for name in ("ours", "strangers"):
-        request = f"""req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2
-            -subj /CN={name} -addext subjectAltName=IP:{LOOPBACK}
-            -keyout {name}.key -out {name}.pem"""
-        command = [program("openssl"), *request.split()]
-        subprocess.run(command, cwd=folder, check=True, capture_output=True)
-    return folder
 
 
 def tls_options(folder, name="ours"):
@@ -67,6 +54,21 @@ def test_what_is_not_stored_is_named(archive, results, tmp_path, capsys):
     archive.status = 0xA700
     assert main(["send", str(tmp_path), "--to", archive.address]) == 2
     assert capsys.readouterr().err.count("answered 0xA700") == 2
+
+
+def test_an_archive_s_warning_is_shown(archive, results, tmp_path, capsys):
+    archive.status = 0xB006
+    assert main(["send", str(tmp_path), "--to", archive.address]) == 0
+
+    printed = capsys.readouterr()
+    assert printed.err.count("answered 0xB006 (Element Discarded)") == len(results)
+    assert "4 of 4 file(s) stored" in printed.out
+
+
+def test_the_node_refuses_to_start_on_windows(monkeypatch, tmp_path):
+    monkeypatch.setattr(serve, "sys", Namespace(platform="win32"))
+    with pytest.raises(InputError, match="not run on Windows"):
+        serve.run(Namespace(spool=tmp_path, send_to="unused"))
 
 
 def test_an_absent_archive_or_a_folder_without_results_is_an_error(results, tmp_path, capsys):
@@ -120,7 +122,7 @@ def test_results_go_over_tls_only_to_a_trusted_archive(
     assert len(archive.received) == (0 if status else len(results))
 
 
-def test_images_come_over_tls_only_from_a_trusted_caller(certificates, tmp_path):
+def test_images_come_over_tls_only_from_a_trusted_caller(certificates, spool, tmp_path):
     tls = peers.server_context(TlsOptions(**tls_options(certificates)))
     listener = Listener(LOOPBACK, 0, "MAMMORETINA", (), 10**6, tls)
     _, (file,) = write_study(tmp_path, ["RCC"])
@@ -130,8 +132,7 @@ def test_images_come_over_tls_only_from_a_trusted_caller(certificates, tmp_path)
         return "+tls", key, certificate, "+cf", authority, file
 
     with (
-        open_spool(tmp_path / "spool") as spool,
-        listener.listening(spool) as port,
+        listener.listening(Intake(spool)) as port,
         socket.create_connection((LOOPBACK, port)),  # A silent caller holds up no other.
     ):
         assert storescu(port, file)[0] != 0

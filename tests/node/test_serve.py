@@ -1,7 +1,6 @@
 """One running node, fed by DCMTK."""
 
 import stat
-import tracemalloc
 from contextlib import closing
 
 import numpy as np
@@ -11,8 +10,6 @@ from pydicom import uid
 from pydicom.sr.codedict import codes
 
 from mammo_retina.cli.main import main
-from mammo_retina.node.receiving import Listener
-from mammo_retina.node.spool import open_spool
 from tests.imaging.dicom_builder import write_dicom
 from tests.node.network import (
     LOOPBACK,
@@ -24,7 +21,9 @@ from tests.node.network import (
     storescu,
     wait_until,
     write_study,
+    write_volume,
 )
+from tests.node.steps import changed, description
 from tests.reporting.dicom.checkers import assert_conformant, run
 from tests.reporting.dicom.samples import evidence, values
 
@@ -155,7 +154,8 @@ def test_a_refused_report_is_sent_again_and_its_images_wait(node, archive, tmp_p
 
 
 def test_what_cannot_be_taken_gets_a_status_and_the_next_object_still_can(node, tmp_path):
-    large = write_dicom(tmp_path / "large.dcm", np.zeros((1500, 1000), np.uint16))
+    pixels = np.zeros((1500, 1000), np.uint16)
+    large = write_dicom(tmp_path / "large.dcm", pixels, PatientID="large")
     no_study = write_dicom(tmp_path / "a.dcm", np.zeros((8, 8), np.uint16), StudyInstanceUID=None)
     study, files = write_study(tmp_path, ["RCC"])
     _, output = storescu(node.port, "--no-halt", large, no_study, *files)
@@ -165,17 +165,31 @@ def test_what_cannot_be_taken_gets_a_status_and_the_next_object_still_can(node, 
     assert node.settled(study).state == "done"
 
 
-def test_an_object_over_the_limit_is_not_held_in_memory(tmp_path):
-    large = write_dicom(tmp_path / "large.dcm", np.zeros((4000, 4000), np.uint16))
-    listener = Listener(LOOPBACK, 0, "MAMMORETINA", (), 10**6, None)
-    with open_spool(tmp_path / "spool") as spool, listener.listening(spool) as port:
-        tracemalloc.start()
-        _, output = storescu(port, large)
-        _, peak = tracemalloc.get_traced_memory()
-        tracemalloc.stop()
+def test_a_refused_view_is_in_the_report_and_a_volume_stops_no_sender(node, archive, tmp_path):
+    study, (first, last, large) = write_study(tmp_path, ["LCC", "LMLO", "RCC"])
+    large = changed(large, Rows=1500, Columns=1000, PixelData=bytes(3 * 10**6))
+    status, _ = storescu(node.port, first, write_volume(first, frames=2), last, large)
 
-    assert "Refused: OutOfResources" in output
-    assert peak < large.stat().st_size / 4
+    assert status != 0
+    assert node.settled(study).state == "failed"
+    text = description(archive.of(study)[-1])
+    assert "Left CC: analysed" in text
+    assert "Left MLO: analysed" in text
+    assert "Right CC: failed, not analysed: the node refused it" in text
+
+
+def test_an_archive_s_warning_is_logged_and_listed(node, archive, tmp_path):
+    study, files = write_study(tmp_path, ["RCC"])
+    archive.status = 0xB000
+    try:
+        node.send(*files)
+        (note,) = node.settled(study).notes
+    finally:
+        archive.status = 0
+
+    assert "stored with a warning" in note
+    assert "0xB000" in note
+    assert f"{study}: {note}" in node.log
 
 
 @pytest.mark.parametrize(

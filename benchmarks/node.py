@@ -2,12 +2,17 @@
 
     python benchmarks/node.py endurance [--studies 200]
     python benchmarks/node.py latency FOLDER_OF_JPEG_MAMMOGRAMS [--quiet-times 15 1]
+    python benchmarks/node.py volumes FOLDER_OF_JPEG_MAMMOGRAMS [--exams 3] [--megabytes 500]
 
 `endurance` sends small phantom studies from four senders, kills the node twice and stops the
 archive once. It fails unless each study ends with one current report on all four of its views.
+`volumes` sends full-size exams that each carry two tomosynthesis volumes between their views. It
+fails unless the sender is never refused and each report has all four views analysed.
 """
 
 import argparse
+import re
+import shutil
 import socket
 import statistics
 import subprocess
@@ -16,8 +21,9 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -35,6 +41,8 @@ LOOPBACK = "127.0.0.1"
 STORESCU, STORESCP, ECHOSCU = "/usr/bin/storescu", "/usr/bin/storescp", "/usr/bin/echoscu"
 VIEWS = ("RCC", "RMLO", "LCC", "LMLO")
 SENDERS = 4
+# The rows and columns of a tomosynthesis slice, and its size at two bytes a pixel.
+FRAME, FRAME_BYTES = (2500, 2000), 10**7
 
 
 class Server:
@@ -96,6 +104,25 @@ def write_study(pictures: Sequence[np.ndarray], folder: Path) -> list[Path]:
         image.ImageLaterality, image.ViewPosition = name[0], name[1:]
         image.save_as(folder / study / name, enforce_file_format=True)
     return [folder / study / name for name in VIEWS]
+
+
+def write_volume(view: Path, pixels: Path) -> Path:
+    """Tomosynthesis of a view. Its pixels are copied from a file, and never held."""
+    volume = pydicom.dcmread(view, stop_before_pixels=True)
+    volume.SOPClassUID = uid.BreastTomosynthesisImageStorage
+    volume.SOPInstanceUID, volume.SeriesInstanceUID = uid.generate_uid(), uid.generate_uid()
+    volume.ImageType = ["DERIVED", "PRIMARY", "TOMOSYNTHESIS", "NONE"]
+    volume.Rows, volume.Columns = FRAME
+    volume.NumberOfFrames = pixels.stat().st_size // FRAME_BYTES
+    with pixels.open("rb") as content:
+        volume.add_new("PixelData", "OW", content)
+        volume.save_as(file := view.with_suffix(".tomo"), enforce_file_format=True)
+    return file
+
+
+def full_size(images: Path) -> list[np.ndarray]:
+    files = sorted(images.glob("*.jpg"))[: len(VIEWS)]
+    return [cv2.resize(cv2.imread(str(f), 0), (WIDTH, HEIGHT)).astype(int) * 257 for f in files]
 
 
 def instances_in(report: Dataset, sequence: str) -> set[str]:
@@ -175,8 +202,7 @@ def check_archive(studies: Sequence[Sequence[Path]], folder: Path) -> None:
 
 
 def latency(images: Path, quiet_seconds: float, repeats: int, folder: Path) -> None:
-    files = sorted(images.glob("*.jpg"))[: len(VIEWS)]
-    pictures = [cv2.resize(cv2.imread(str(f), 0), (WIDTH, HEIGHT)).astype(int) * 257 for f in files]
+    pictures = full_size(images)
     archive, node = servers(folder, f"--quiet-time={quiet_seconds}")
     seconds = []
     with archive, node:
@@ -197,6 +223,57 @@ def latency(images: Path, quiet_seconds: float, repeats: int, folder: Path) -> N
     )
 
 
+def volumes(images: Path, exams: int, megabytes: int, quiet_seconds: float, folder: Path) -> None:
+    pictures, pixels = full_size(images), folder / "pixels"
+    with pixels.open("wb") as zeros:
+        zeros.truncate(max(2, megabytes * 10**6 // FRAME_BYTES) * FRAME_BYTES)
+    archive, node = servers(folder, f"--quiet-time={quiet_seconds}")
+    sending, late, receiver, whole, spooled = [], [], [], [], []
+
+    def sample() -> None:
+        receiver.append(psutil.Process(node.process.pid).memory_info().rss / 1e6)
+        whole.append(node.megabytes())
+        with suppress(FileNotFoundError):
+            spooled.append(sum(f.stat().st_size for f in (folder / "spool").rglob("*")) / 1e6)
+
+    def send(files: Sequence[Path]) -> float:
+        started = time.time()
+        if not node.takes(files):
+            raise SystemExit("FAILED: the node refused a part of an exam")
+        sending.append(time.time() - started)
+        return time.time()
+
+    def is_done(sent: Future[float]) -> bool:
+        sample()
+        return sent.done() and all(s.state != State.WAITING for s in overview(folder / "spool"))
+
+    with ThreadPoolExecutor(1) as sender, archive, node:
+        sample()
+        for _ in range(exams):
+            rcc, rmlo, lcc, lmlo = write_study(pictures, folder / "sent")
+            files = [rcc, rmlo, write_volume(rmlo, pixels), lcc, write_volume(lcc, pixels), lmlo]
+            sent = sender.submit(send, files)
+            wait_until(partial(is_done, sent), 0.2)
+            last_image = sent.result()
+            stored = max(file.stat().st_mtime for file in (folder / "archive").iterdir())
+            late.append(stored - last_image - quiet_seconds)
+            shutil.rmtree(folder / "sent")
+    reports = [pydicom.dcmread(file) for file in (folder / "archive").iterdir()]
+    texts = ("\n".join(e.value for e in r.iterall() if e.keyword == "TextValue") for r in reports)
+    analysed = [len(set(re.findall(r"\w+ \w+: analysed", text))) for text in texts]
+    print(
+        f"{exams} exam(s) of four {WIDTH} x {HEIGHT} views and two volumes of "
+        f"{pixels.stat().st_size / 1e6:.0f} MB: each was sent in {statistics.median(sending):.1f} "
+        f"s, and its report came {statistics.median(late):.2f} s after the quiet time of "
+        f"{quiet_seconds:g} s (medians)\n"
+        f"the receiving process grew from {receiver[0]:.0f} to at most {max(receiver):.0f} MB; the "
+        f"whole node held at most {max(whole):.0f} MB, and the spool {max(spooled):.0f} MB\n"
+        f"views analysed in each report: {analysed}"
+    )
+    if analysed != [len(VIEWS)] * exams:
+        raise SystemExit("FAILED")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parts = parser.add_subparsers(dest="part", required=True)
@@ -205,10 +282,17 @@ def main() -> None:
     add("images", type=Path)
     add("--quiet-times", type=float, nargs="+", default=[15, 1])
     add("--repeats", type=int, default=3)
+    add = parts.add_parser("volumes").add_argument
+    add("images", type=Path)
+    add("--exams", type=int, default=3)
+    add("--megabytes", type=int, default=500, help="of each volume")
+    add("--quiet-time", type=float, default=15)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if args.part == "endurance":
             endurance(args.studies, Path(folder))
+        elif args.part == "volumes":
+            volumes(args.images, args.exams, args.megabytes, args.quiet_time, Path(folder))
         else:
             for number, seconds in enumerate(args.quiet_times):
                 latency(args.images, seconds, args.repeats, Path(folder, str(number)))

@@ -64,6 +64,11 @@ def holds_scores(table: Path) -> bool:
     return bool(_score_columns(columns)) and _BOXES.isdisjoint(columns)
 
 
+def means_something_among_scores(heading: str) -> bool:
+    """Whether a table of scores would read this column: as a score, a box, or whose row it is."""
+    return letters(heading) in {*_NAMES, *_BOXES} or bool(key_column(heading))
+
+
 def read_score_table(path: Path) -> ScoreTable:
     table = read_table(path, (), _NUMERIC, naming=_column_of)
     column, level = _score_column(table), _level(table)

@@ -7,7 +7,7 @@ from mammo_retina.datasets.annotations import DAMAGED_FILE, REQUIRED_COLUMNS
 from mammo_retina.datasets.cells import ANGLES, SOURCE_IS_FOLDER
 from mammo_retina.datasets.exporting.names import NYU_INDEX
 from mammo_retina.datasets.layout import letters
-from mammo_retina.datasets.row_keys import key_column
+from mammo_retina.datasets.score_rows import means_something_among_scores
 from mammo_retina.domain.annotation import AnnotatedImage
 from mammo_retina.evaluation.groups import IDENTITY_COLUMNS
 
@@ -18,13 +18,6 @@ _NOT_CARRIED = {
     *(*IDENTITY_COLUMNS, "modifiers", "cancer"),
     *(*REQUIRED_COLUMNS, *ANGLES, "lesion_id", "ignore", "mask_path", "drawn_on"),
     *("label_only", "image_digest", DAMAGED_FILE, SOURCE_IS_FOLDER, NYU_INDEX),
-}
-# A table of breasts or exams can be scored again, and these would then be read as the score, or
-# as saying that each row is one image's.
-_READ_AS_SCORES = {
-    *("score", "massscore", "malignantpred", "1yearrisk", "leftmalignant", "rightmalignant"),
-    *("imageid", "imageindex", "sopinstanceuid", "instanceuid", "sopuid"),
-    *("predictionid", "patientexamid", "bbox", "box"),
 }
 
 
@@ -38,11 +31,12 @@ def headings_for(
     columns: Sequence[str], ours: Collection[str], *, holds_scores: bool
 ) -> dict[str, str]:
     """The heading of each column in a table that has `ours`. A name that is taken gets `PREFIX`."""
-    taken = set(map(letters, ours)) | (_READ_AS_SCORES if holds_scores else set())
+    taken = set(map(letters, ours))
     headings: dict[str, str] = {}
     for column in columns:
         heading = column
-        if letters(column) in taken or (holds_scores and key_column(column)):
+        # A table of breasts or exams can be scored again, and must then be read as it was meant.
+        if letters(column) in taken or (holds_scores and means_something_among_scores(column)):
             while heading in (*columns, *headings.values()):
                 heading = PREFIX + heading
         headings[column] = heading

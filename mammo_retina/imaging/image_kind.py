@@ -122,11 +122,12 @@ def _is_tomosynthesis(header: Dataset) -> bool:
         return True
     if frame_count(header) == 1 and _is_synthesised(header):
         return False
-    kind, label = sop_class(header).name, _label(header)
+    kind, label = sop_class(header).name, _derivation(header)
     if (
         re.search("Tomosynthesis|Breast Projection", kind)
         or re.search("TOMO|VOLUME", _image_type(header))
         or words(header, "VolumetricProperties") in ("VOLUME", "SAMPLED")
+        or words(header, "VolumeBasedCalculationTechnique") not in ("", "NONE")
         or words(header, "TomoClass") == "TOMOSYNTHESIS"
         or first_number(header, "NumberOfTomosynthesisSourceImages")
         or first_number(header, "TomoLayerHeight")
@@ -138,10 +139,8 @@ def _is_tomosynthesis(header: Dataset) -> bool:
 
 
 def _is_synthesised(header: Dataset) -> bool:
-    typed = _image_type(header)
-    return bool(
-        re.search("2D|GENERATED", typed) or _SYNTHESISED.search(f"{typed} {_label(header)}")
-    )
+    typed = re.search("2D|GENERATED", _image_type(header))
+    return bool(typed or _SYNTHESISED.search(_derivation(header)))
 
 
 def _is_secondary_capture(header: Dataset) -> bool:

@@ -92,8 +92,8 @@ def _screen_copies(images: Sequence[_Described]) -> Iterator[Path]:
         if known.study and not (made.captured or made.raw):
             views[known.patient_id, known.study].add((known.side, known.view))
     for path, known, made in images:
-        shown = views[known.patient_id, known.study] if made.captured else ()
-        if any(known.side in ("", side) and known.view in ("", view) for side, view in shown):
+        shown, own = views[known.patient_id, known.study], (known.side, known.view)
+        if made.captured and shown and (own in shown or not all(own)):
             yield path
 
 

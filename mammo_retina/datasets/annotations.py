@@ -167,8 +167,30 @@ def annotated_images(
     refuse_unnamed_visits(table.path, images, {image.path: image.columns for image in images})
     if placed := studies_of_strays(damaged, images):
         images = [replace(i, identity=placed.get(i.path, i.identity)) for i in images]
-    images = with_findings_of_other_views(images)
+    images = with_findings_of_other_views(_without_outvoted_doubts(images, rows_by_image))
     return _without_damaged(table.path, images) if check_images and not allow_unreadable else images
+
+
+def _without_outvoted_doubts(
+    images: Sequence[AnnotatedImage], rows_by_image: Mapping[Path, Sequence[_ParsedRow]]
+) -> Sequence[AnnotatedImage]:
+    """Withdraw a breast's 0 if its rows give pathologies, and one lesion's is not benign."""
+    in_doubt = {
+        path
+        for path, rows in rows_by_image.items()
+        if any(
+            r.cancer is None and ((r.lesion and not r.ignore) or r.row["pathology"]) for r in rows
+        )
+    }
+    if not (in_doubt and any(image.cancer is False for image in images)):
+        return images
+    unknown: set[Path] = set()
+    for breast in (breast for exam in group_into_exams(images) for breast in exam.breasts):
+        paths = {image.path for image in breast.images}
+        has_pathology = any(r.row["pathology"] for path in paths for r in rows_by_image[path])
+        if has_pathology and paths & in_doubt:
+            unknown |= {image.path for image in breast.images if image.cancer is False}
+    return [replace(i, cancer=None) if i.path in unknown else i for i in images]
 
 
 def with_findings_of_other_views(images: Sequence[AnnotatedImage]) -> list[AnnotatedImage]:

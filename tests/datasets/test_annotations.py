@@ -152,6 +152,21 @@ def test_a_repeated_box_is_one_lesion_and_keeps_its_cancer(read):
     assert [lesion.malignant for lesion in image.lesions] == [True]
 
 
+@pytest.mark.parametrize(
+    ("other_row", "cancers"),
+    [
+        ("a.png,1,2,9,9,mass,atypical", [None]),
+        ("b.png,1,2,9,9,mass,", [None, None]),
+        ("b.png,,,,,,", [False, None]),
+        ("b.png,1,2,9,9,mass,malignant", [False, True]),
+    ],
+)
+def test_a_benign_lesion_does_not_outvote_an_unknown_one(read, other_row, cancers):
+    rows = [f"images/{row},P,L\n" for row in ("a.png,10,20,30,40,mass,benign", other_row)]
+    images = read("path,x1,y1,x2,y2,class_name,pathology,patient_id,side\n" + "".join(rows))
+    assert [image.cancer for image in images] == cancers
+
+
 def test_classes_that_look_alike_are_two_only_if_a_classes_file_says_so(read):
     text = BODY + "images/a.png,1,2,3,4,mass."
     with pytest.raises(InputError, match=r"line 4: the classes 'mass' and 'mass\.' look alike"):

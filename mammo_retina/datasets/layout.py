@@ -86,6 +86,8 @@ class Layout:
     columns: tuple[str, ...]
     # Only these are evidence of the decimal mark: an ID or a note may look like a number.
     numeric: tuple[int, ...]
+    # A workbook's other visible sheets that hold anything.
+    unread_sheets: tuple[str, ...] = ()
     _is_decimal: dict[str, bool] = field(default_factory=dict)
 
     @property
@@ -142,7 +144,9 @@ def find_layout(grids: Sequence[Grid], expected: Expected) -> Layout:
     except ValueError as error:
         raise InputError(f"{grid.path}: {error}") from error
     asked = {*expected.required, *expected.optional}
-    return Layout(grid, header, columns, tuple(i for i, c in enumerate(columns) if c in asked))
+    numeric = tuple(place for place, column in enumerate(columns) if column in asked)
+    unread = tuple(other.sheet for other in grids if tops[other] and other.sheet != grid.sheet)
+    return Layout(grid, header, columns, numeric, unread)
 
 
 def _top(grid: Grid) -> list[Record]:
@@ -177,6 +181,8 @@ def _header(top: Sequence[Record], expected: Expected) -> Record | None:
     if any(_named(header, expected)):
         if row := next((r for r in top[: top.index(header)] if _numbers(r) >= 4), None):
             raise ValueError(f"line {row.line} holds data, but the header is on line {header.line}")
+        if expected.as_written:
+            _refuse_second_header(top, header, expected)
         return header
     if expected.as_written:
         return max(top, key=lambda record: len(set(record.cells) - {""}) - _numbers(record))
@@ -186,6 +192,15 @@ def _header(top: Sequence[Record], expected: Expected) -> Record | None:
             "separated by commas, semicolons or tabs"
         )
     return None
+
+
+def _refuse_second_header(top: Sequence[Record], header: Record, expected: Expected) -> None:
+    """A key's heading that is merged over two rows has headings beside it in both."""
+    for other in (r for r in top if abs(r.line - header.line) == 1 and r.cells != header.cells):
+        shared = (a for a, b in zip(header.cells, other.cells, strict=False) if a == b)
+        if expected.required[0] in map(expected.naming, shared):
+            lines = " and ".join(map(str, sorted([header.line, other.line])))
+            raise ValueError(f"the headings take lines {lines}; put them on one")
 
 
 def _named(record: Record, expected: Expected) -> tuple[int, int]:

@@ -52,5 +52,6 @@ def parse_keys(row: Row, date_column: str) -> RowKeys:
 @lru_cache
 def parse_sides(text: str) -> str:
     """L, R, LR for both, or nothing if the cell names no side."""
-    words = " ".join(w for w in re.findall(r"[a-z]+", text.lower()) if not w.startswith("breast"))
+    found = re.findall(r"[a-z]+|\?", text.lower())
+    words = " ".join(word for word in found if not word.startswith("breast"))
     return next((sides for sides, names in _SIDES.items() if re.fullmatch(names, words)), "")

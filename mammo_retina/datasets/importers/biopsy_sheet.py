@@ -1,19 +1,20 @@
 """A hospital's sheet of results: a row for each exam, breast, biopsy or image, and no boxes."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from mammo_retina.datasets.cells import parse_density
 from mammo_retina.datasets.importers.label_map import LabelMap
 from mammo_retina.datasets.importers.result_terms import (
+    LETTERS,
     ONE_ZERO,
+    POSITIVE,
     YES_NO,
     Result,
     listed_result,
-    names_a_cancer,
     spelling,
     weightiest,
 )
@@ -25,16 +26,14 @@ from mammo_retina.datasets.importers.sheet_columns import (
     RESULT,
     SIDE,
     SheetColumns,
-    column_flags,
     lacking,
     read_columns,
-    refusal,
+    split_side,
 )
-from mammo_retina.datasets.layout import ALIASES, column_name, letters
+from mammo_retina.datasets.layout import ALIASES, column_name
 from mammo_retina.datasets.row_keys import KEYS, RowKeys, parse_sides
 from mammo_retina.datasets.table import Row
-
-Reader = Callable[[str], Result]
+from mammo_retina.domain.identity import identity_in_name
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +43,8 @@ class SheetRow:
     Attributes:
         sides: L, R, both, or neither.
         is_of_exam: Its side is left empty, as in the row of a normal exam.
-        words: Its result, as it is written.
+        is_flagged: Its result is from a column such as Cancer, which wins over the words.
+        words: Its biopsy result, as it is written.
         unlisted: Those of its results that wait on the label map.
         columns: What goes into the table beside its breast's images.
     """
@@ -56,6 +56,7 @@ class SheetRow:
     is_of_exam: bool
     view: str
     result: Result
+    is_flagged: bool
     words: str
     unlisted: Sequence[str]
     diagnosis_date: str
@@ -67,10 +68,19 @@ class SheetRow:
     def line(self) -> int:
         return self.cells.line
 
+    @property
+    def may_be_cancer(self) -> bool:
+        return self.result in (Result.CANCER, Result.UNLISTED)
+
+    @property
+    def names_exam(self) -> bool:
+        """Whether it names more than its patient."""
+        return bool(self.keys.study_id or self.keys.accession or self.keys.date or self.image)
+
 
 @dataclass(frozen=True)
 class Sheet:
-    """`doubts` has the line and cause of each density that was taken as unknown."""
+    """A parsed sheet. `doubts` has the line and cause of each density that was taken as unknown."""
 
     columns: SheetColumns
     rows: Sequence[SheetRow]
@@ -83,83 +93,97 @@ class Sheet:
 
 def read_sheet(path: Path, named: Mapping[str, Sequence[str]], answers: LabelMap) -> Sheet:
     columns = read_columns(path, named)
-    readers = {h: _reader(columns, h, answers) for h in columns.headings[columns.deciding]}
-    # Another column must not pass for one that the importer writes, such as `source`.
-    kept = {c.lower(): c for c in columns.others if column_name(c) not in ALIASES}
-    kept |= dict(zip(["breast_birads"], columns.headings.get("breast_birads", ()), strict=False))
-    doubts: list[tuple[int, str]] = []
-    rows = [_sheet_row(row, columns, readers, kept, doubts) for row in columns.table.rows]
+    parser = _RowParser(columns, answers)
+    rows = [row for cells in columns.table.rows for row in parser.rows(cells)]
     has_side = not columns.headings.keys().isdisjoint([SIDE, IMAGE])
-    if not has_side and any(row.result is Result.CANCER for row in rows):
+    if not has_side and any(row.result is Result.CANCER and not row.sides for row in rows):
         raise lacking(columns.table, [("Side, to say which breast has the cancer", SIDE)])
-    if columns.named.isdisjoint([RESULT, CANCER]):
-        _refuse_cancers_elsewhere(columns, rows)
-    return Sheet(columns, rows, doubts)
+    return Sheet(columns, rows, parser.doubts)
 
 
-def _reader(columns: SheetColumns, heading: str, answers: LabelMap) -> Reader:
+class _RowParser:
+    def __init__(self, columns: SheetColumns, answers: LabelMap) -> None:
+        self.doubts: list[tuple[int, str]] = []
+        self._columns = columns
+        of_results = [h for role in (CANCER, RESULT) for h in columns.headings.get(role, ())]
+        self._readers = {heading: _reader(columns, heading, answers) for heading in of_results}
+        self._side_of = {heading: split_side(heading)[0] for heading in of_results}
+        self._sides = dict.fromkeys(self._side_of[h] for h in columns.headings[columns.deciding])
+        # Another column must not pass for one that the importer writes, such as `source`.
+        self._kept = {c.lower(): c for c in columns.others if column_name(c) not in ALIASES}
+        for heading in columns.headings.get("breast_birads", ()):
+            self._kept["breast_birads"] = heading
+
+    def rows(self, row: Row) -> Iterator[SheetRow]:
+        """Parse a row. With the likes of `Left result` and `Right result`, it counts as two."""
+        stated = partial(self._columns.stated, row)
+        keys = RowKeys(*(_key(stated(role)) for role in (*KEYS, "study_date")))
+        density = self._density(row)
+        for side in self._sides:
+            flags, results = (self._results(row, role, side) for role in (CANCER, RESULT))
+            deciding = flags or results
+            sides = side or self._sides_of(row, set(deciding.values()))
+            yield SheetRow(
+                cells=row,
+                keys=keys,
+                image=stated(IMAGE),
+                sides=sides,
+                is_of_exam=not stated(SIDE),
+                view=stated("view"),
+                result=weightiest(deciding.values()),
+                is_flagged=bool(flags),
+                words="; ".join(row[heading] for heading in results),
+                unlisted=[row[h] for h, result in deciding.items() if result is Result.UNLISTED],
+                diagnosis_date=stated(DIAGNOSIS_DATE, sides or None),
+                last_follow_up=stated(LAST_FOLLOW_UP),
+                density=density,
+                columns={name: row[h] for name, h in self._kept.items() if row[h]},
+            )
+
+    def _results(self, row: Row, role: str, side: str) -> dict[str, Result]:
+        """The results that are not blank, by their headings."""
+        headings = (h for h in self._columns.headings.get(role, ()) if self._side_of[h] == side)
+        results = {heading: self._readers[heading](row[heading]) for heading in headings}
+        return {heading: read for heading, read in results.items() if read is not Result.BLANK}
+
+    def _sides_of(self, row: Row, results: set[Result]) -> str:
+        if not (side := self._columns.stated(row, SIDE)):
+            return identity_in_name(Path(self._columns.stated(row, "view"))).side
+        sides = parse_sides(side)
+        # A finding in both breasts does not say in which one the cancer was found.
+        is_in_doubt = len(results) > 1 or side != self._columns.cells(row, SIDE)[0]
+        return "" if sides == "LR" and Result.CANCER in results and is_in_doubt else sides
+
+    def _density(self, row: Row) -> int | None:
+        try:
+            return parse_density(_density_category(self._columns.stated(row, "density")))
+        except ValueError as error:
+            self.doubts.append((row.line, f"{error}, so it counts as unknown"))
+            return None
+
+
+def _reader(columns: SheetColumns, heading: str, answers: LabelMap) -> Callable[[str], Result]:
     """How one column is read: by the user's answers, then by its heading, then by the list."""
+    values = set(map(spelling, {row[heading] for row in columns.table.rows}))
     own: dict[str, Result] = {}
-    if columns.means_cancer(heading) or letters(heading) == letters(RESULT):
-        own |= YES_NO
     if columns.means_cancer(heading):
-        values = map(spelling, {row[heading] for row in columns.table.rows})
+        own |= YES_NO
         # Where there is a 2, the numbers are codes, and 1 may well mean benign.
         if all(value in ONE_ZERO for value in values if re.fullmatch(r"-?\d+", value)):
             own |= ONE_ZERO
+    # Likewise, beside other letters, M and B are codes.
+    if any(len(value) == 1 and value.isalpha() for value in values - LETTERS):
+        own |= dict.fromkeys(LETTERS, Result.UNLISTED)
+    # A positive screening exam is one that was recalled.
+    if not columns.is_of_tissue(heading):
+        own |= dict.fromkeys(POSITIVE, Result.UNLISTED)
     own |= answers.results
     return cache(lambda text: own.get(spelling(text)) or listed_result(text))
 
 
-def _sheet_row(
-    row: Row,
-    columns: SheetColumns,
-    readers: Mapping[str, Reader],
-    kept: Mapping[str, str],
-    doubts: list[tuple[int, str]],
-) -> SheetRow:
-    results = {heading: read(row[heading]) for heading, read in readers.items()}
-    result = weightiest(results.values())
-    side = columns.stated(row, SIDE)
-    sides = parse_sides(side)
-    if sides == "LR" and result.cancer and side != columns.cells(row, SIDE)[0]:
-        sides = ""  # The finding is bilateral, and the side of its biopsy is not given.
-    try:
-        density = parse_density(_density_category(columns.stated(row, "density")))
-    except ValueError as error:
-        density = None
-        doubts.append((row.line, f"{error}, so it counts as unknown"))
-    keys = (columns.stated(row, role).removeprefix("'") for role in (*KEYS, "study_date"))
-    return SheetRow(
-        cells=row,
-        keys=RowKeys(*keys),
-        image=columns.stated(row, IMAGE),
-        sides=sides,
-        is_of_exam=not side,
-        view=columns.stated(row, "view"),
-        result=result,
-        words="; ".join(filter(None, columns.cells(row, RESULT))),
-        unlisted=[row[heading] for heading, read in results.items() if read is Result.UNLISTED],
-        diagnosis_date=columns.stated(row, DIAGNOSIS_DATE),
-        last_follow_up=columns.stated(row, LAST_FOLLOW_UP),
-        density=density,
-        columns={name: row[heading] for name, heading in kept.items() if row[heading]},
-    )
-
-
-def _refuse_cancers_elsewhere(columns: SheetColumns, rows: Sequence[SheetRow]) -> None:
-    """A column that names a cancer where the result does not may be a second result."""
-    role, is_cancer = columns.deciding, cache(names_a_cancer)
-    read = columns.headings[role]
-    unread = [heading for heading in columns.table.columns if heading not in read]
-    for row in (row for row in rows if row.result not in (Result.CANCER, Result.UNLISTED)):
-        if heading := next((heading for heading in unread if is_cancer(row.cells[heading])), ""):
-            raise refusal(
-                columns.table,
-                f"on line {row.line}, {heading} says '{row.cells[heading]}', but "
-                f"{' and '.join(read)} gives no cancer. Pass {column_flags(role, read)} to leave "
-                f"{heading} unread, and add {column_flags(role, [heading])} to read it too",
-            )
+def _key(cell: str) -> str:
+    """An ID or a date. A ditto mark is none."""
+    return cell.removeprefix("'") if any(map(str.isalnum, cell)) else ""
 
 
 def _density_category(text: str) -> str:

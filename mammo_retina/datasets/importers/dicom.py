@@ -19,6 +19,7 @@ from mammo_retina.datasets.importers.records import Action, Imported, ImportedIm
 from mammo_retina.datasets.importers.sheet_exams import SheetExams
 from mammo_retina.datasets.importers.sheet_join import OUT_OF_TIME, Joined
 from mammo_retina.datasets.importers.sheet_labels import SheetLabel
+from mammo_retina.datasets.importers.unread_columns import check_unread_columns
 from mammo_retina.datasets.table import Cell, relative_path, write_table
 from mammo_retina.domain.annotation import combined_result
 from mammo_retina.domain.exam import Exam, ImageFile, group_into_exams, patient_name
@@ -37,7 +38,7 @@ def read(job: Job, options: ImportOptions, answers: LabelMap) -> Imported:
         raise InputError(f"{job.source} is not a folder")
     boxes, labels, as_normal = options.boxes, options.labels, options.unlabelled_as_normal
     box_rows = _read_boxes(job, boxes) if boxes else []
-    sheet = read_sheet(labels, options.column or {}, answers) if labels else None
+    sheet = _read_sheet(job, labels, options, answers) if labels else None
     export = read_export(job)
     instances = export.kept
     if all(instance.damaged for instance in instances):
@@ -101,6 +102,17 @@ class _Tables:
                     label = self.label(instance)
                     reasons[path] = label.reason if label.votes and label.cancer is None else NO_ROW
         return Tally(exams, images, reasons)
+
+
+def _read_sheet(job: Job, path: Path, options: ImportOptions, answers: LabelMap) -> Sheet:
+    sheet = read_sheet(path, options.column or {}, answers)
+    for line, doubt in check_unread_columns(sheet):
+        job.log.add(Action.DOUBTFUL, f"{path.name} line {line}", doubt)
+    layout = sheet.columns.table.layout
+    if layout.unread_sheets:
+        doubt = f"its sheet {layout.grid.sheet} is read, and not {', '.join(layout.unread_sheets)}"
+        job.log.add(Action.DOUBTFUL, path.name, doubt)
+    return sheet
 
 
 def _read_boxes(job: Job, table: Path) -> list[BoxRow]:

@@ -47,17 +47,19 @@ _LISTS = {
 }
 TERMS = {result: [term.strip() for term in terms.split(",")] for result, terms in _LISTS.items()}
 YES_NO = {
-    **dict.fromkeys(("yes", "y", "x", "true", "t"), Result.CANCER),
+    **dict.fromkeys(("yes", "y", "true", "t"), Result.CANCER),
     **dict.fromkeys(("no", "n", "false", "f"), Result.NO_CANCER),
 }
 ONE_ZERO = {"1": Result.CANCER, "0": Result.NO_CANCER}
+LETTERS, POSITIVE = {"m", "b"}, {"pos", "positive"}
 
 _GRADE = (
     r"(?:nuclear )?grade:? ?(?:[1-3]|i{1,3})|g[1-3]|(?:low|intermediate|high) (?:nuclear )?grade"
 )
-_LENGTH = r"\d{1,3}(?:[.,]\d{1,2})?"
+# Not 0: "DCIS 0 mm" says that there is none.
+_LENGTH = r"(?=[0.,]*[1-9])\d{1,3}(?:[.,]\d{1,2})?"
 _SIZE = rf"{_LENGTH}(?: ?[x\u00d7] ?{_LENGTH}){{0,2}} ?[mc]m"
-_EDGES = " ,;:.()-"
+_BEFORE, _AFTER = r"[ ,;:.(-]*\b", r"\b\)?"
 
 
 def spelling(text: str) -> str:
@@ -68,8 +70,8 @@ def spelling(text: str) -> str:
 
 
 _RESULT_OF = {spelling(term): result for result, terms in TERMS.items() for term in terms}
-# In a column of unknown meaning, these may be a sex or a receptor's status.
-_NOT_ONLY_CANCER = {"m", "pos", "positive"}
+# In a column of unknown meaning, these may be a sex, a density or a receptor's status.
+_NOT_ONLY_RESULTS = {*LETTERS, *POSITIVE, "neg", "negative"}
 
 
 def listed_result(text: str) -> Result:
@@ -77,18 +79,18 @@ def listed_result(text: str) -> Result:
     value = spelling(text)
     if value in _RESULT_OF or value in UNKNOWN:
         return _RESULT_OF.get(value, Result.BLANK)
-    value, sizes = re.subn(rf"\b(?:{_SIZE})\b", "", value, count=1)
-    value, grades = re.subn(rf"\b(?:{_GRADE})\b", "", value, count=1)
-    result = _RESULT_OF.get(value.strip(_EDGES)) if sizes or grades else None
+    value, sizes = re.subn(rf"{_BEFORE}(?:{_SIZE}){_AFTER}", "", value, count=1)
+    value, grades = re.subn(rf"{_BEFORE}(?:{_GRADE}){_AFTER}", "", value, count=1)
+    result = _RESULT_OF.get(value.strip(" ,;:")) if sizes or grades else None
     return Result.UNLISTED if not result or (grades and result is Result.NO_CANCER) else result
 
 
-def names_a_cancer(text: str) -> bool:
-    """Whether a cell is a cancer under any heading."""
-    return listed_result(text) is Result.CANCER and spelling(text) not in _NOT_ONLY_CANCER
+def plain_result(text: str) -> Result:
+    """What a cell says under any heading."""
+    return Result.UNLISTED if spelling(text) in _NOT_ONLY_RESULTS else listed_result(text)
 
 
 def weightiest(results: Iterable[Result]) -> Result:
-    """The result of a row with several. One benign cell does not outvote an unknown one."""
+    """Combine the results in a row's columns. One benign cell does not outvote an unknown one."""
     found = set(results)
     return next((result for result in Result if result in found), Result.BLANK)

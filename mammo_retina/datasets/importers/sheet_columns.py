@@ -2,15 +2,17 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from functools import lru_cache
+from itertools import combinations, pairwise
 from pathlib import Path
 
 from mammo_retina.datasets.cells import UNKNOWN, yes_or_no
 from mammo_retina.datasets.layout import letters
 from mammo_retina.datasets.row_keys import KEYS, key_column, parse_sides
 from mammo_retina.datasets.table import Row, Table, read_table
+from mammo_retina.domain.identity import side_in
 from mammo_retina.errors import InputError
 
 RESULT, CANCER, SIDE, IMAGE = "biopsy_result", "cancer", "side", "image_id"
@@ -49,12 +51,15 @@ _HEADINGS: dict[str, tuple[str, ...]] = {
         _date_of("(?:surgery|operation)"),
     ),
     LAST_FOLLOW_UP: (
-        "(?:date(?:of)?)?(?:last(?:followup|fu|contact|seen)|endoffollowup|followupend)(?:date)?",
+        "(?:date(?:of)?)?(?:last(?:known)?(?:followup|fu|contact|seen|visit)"
+        "|endoffollowup|followup(?:end|until)|censor(?:ed|ing)?(?=date))(?:date)?",
     ),
     "density": ("(?:breast|acr|birads)*density(?:category|ad)?|acr",),
     "breast_birads": ("(?:breast)?birads(?:category|assessment|score)?|assessment",),
 }
 ROLES = tuple(_HEADINGS)
+# These may have a column for each breast, as in "Left result" and "Right result".
+_OF_EACH_SIDE = (CANCER, RESULT, DIAGNOSIS_DATE)
 _UNHEADED = re.compile(r"column \d+")
 
 
@@ -63,7 +68,7 @@ class SheetColumns:
     """A sheet under its own headings.
 
     Attributes:
-        headings: The headings of each role that it has. Only the side and the result have several.
+        headings: The headings of each role that it has.
         named: The roles that the user has settled.
     """
 
@@ -93,12 +98,18 @@ class SheetColumns:
     def cells(self, row: Row, role: str) -> list[str]:
         return [row[heading] for heading in self.headings.get(role, ())]
 
-    def stated(self, row: Row, role: str) -> str:
-        """The first of a role's cells that has a value."""
-        return next((cell for cell in self.cells(row, role) if cell.lower() not in UNKNOWN), "")
+    def stated(self, row: Row, role: str, side: str | None = None) -> str:
+        """The first of a role's cells that has a value, and is not of another `side`."""
+        headings = self.headings.get(role, ())
+        cells = (row[h] for h in headings if side is None or split_side(h)[0] in side)
+        return next((cell for cell in cells if cell.lower() not in UNKNOWN), "")
 
     def means_cancer(self, heading: str) -> bool:
-        return heading in self.headings.get(CANCER, ()) or _fits(_CANCER, heading)
+        return heading in self.headings.get(CANCER, ()) or _fits(_CANCER, split_side(heading)[1])
+
+    def is_of_tissue(self, heading: str) -> bool:
+        """Whether its results are a pathologist's. Under `Result`, they may be a reader's."""
+        return self.means_cancer(heading) or bool(re.search(_BIOPSY, letters(heading)))
 
 
 def read_columns(path: Path, named: Mapping[str, Sequence[str]]) -> SheetColumns:
@@ -129,6 +140,7 @@ def read_columns(path: Path, named: Mapping[str, Sequence[str]]) -> SheetColumns
         raise lacking(table, missing)
     if not table.rows:
         raise InputError(f"{path} holds no rows")
+    _refuse_unheaded_results(table, [*chosen[CANCER], *chosen[RESULT]])
     return SheetColumns(table, headings, frozenset(named))
 
 
@@ -149,6 +161,16 @@ def column_flags(role: str, headings: Iterable[str]) -> str:
     return " ".join(f"--column {shlex.quote(f'{role}={heading}')}" for heading in headings)
 
 
+@lru_cache
+def split_side(heading: str) -> tuple[str, str]:
+    """Split a heading such as `Left result` or `cancer_R` into its side, if any, and the rest."""
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", heading)
+    sides = [side for word in words if (side := side_in(word))]
+    if len(sides) != 1:
+        return "", heading
+    return sides[0], " ".join(w for w in words if not side_in(w) and w.lower() != "breast")
+
+
 def _fits(pattern: str, heading: str) -> bool:
     return bool(re.fullmatch(pattern, letters(heading)))
 
@@ -156,6 +178,7 @@ def _fits(pattern: str, heading: str) -> bool:
 def _rank(role: str, heading: str) -> int:
     """How plainly a heading names a role, where higher is plainer and 0 is not at all."""
     patterns = _HEADINGS[role]
+    heading = split_side(heading)[1] if role in _OF_EACH_SIDE else heading
     fits = [letters(heading) == letters(role), key_column(heading) == role]
     fits += (_fits(pattern, heading) for pattern in patterns)
     return len(fits) - fits.index(True) if any(fits) else 0
@@ -164,7 +187,7 @@ def _rank(role: str, heading: str) -> int:
 def _named(table: Table, role: str, headings: Sequence[str]) -> list[str]:
     if role not in ROLES:
         raise InputError(f"--column: '{role}' is no role; choose from {', '.join(ROLES)}")
-    if len(headings) > 1 and role not in (SIDE, RESULT, CANCER):
+    if role not in (SIDE, RESULT, CANCER) and not _is_one(role, headings):
         raise InputError(f"--column: {role} takes one heading")
     found = []
     for heading in filter(None, headings):
@@ -182,12 +205,21 @@ def _found(table: Table, role: str, free: Sequence[str], is_needed: bool) -> lis
         return _sides(table, list(ranks))
     if role == RESULT:
         return _results(table, list(ranks), is_needed)
-    best = [heading for heading, rank in ranks.items() if rank == max(ranks.values())]
-    # Of two that could be the label, the plainer heading is not enough.
-    rivals = list(ranks) if role == CANCER else best
-    if len(rivals) > 1:
-        raise _rivalry(table, role, rivals)
-    return best
+    if role == CANCER:  # Of two that could be the label, the plainer heading is not enough.
+        found = list(ranks)
+        are_rivals = len({_stem(heading, ()) for heading in found}) > 1
+    else:
+        found = [heading for heading, rank in ranks.items() if rank == max(ranks.values())]
+        are_rivals = not _is_one(role, found)
+    if are_rivals:
+        raise _rivalry(table, role, found)
+    return found
+
+
+def _is_one(role: str, headings: Sequence[str]) -> bool:
+    """Whether there is one heading at most, or one for each breast."""
+    sides = sorted(split_side(heading)[0] for heading in headings)
+    return len(headings) <= 1 or (role in _OF_EACH_SIDE and sides == ["L", "R"])
 
 
 def _sides(table: Table, headings: list[str]) -> list[str]:
@@ -211,16 +243,32 @@ def _results(table: Table, headings: list[str], is_needed: bool) -> list[str]:
             return any(yes_or_no(value, cancer=False) is None for value in values)
         return bool(values)
 
+    numbers = [str(number) for number in range(1, len(headings) + 1)]
     headings = list(filter(holds_results, headings)) or (headings if is_needed else [])
-    if len({re.sub(r"\d", "", letters(heading)) for heading in headings}) <= 1:
+    if len({_stem(heading, numbers) for heading in headings}) <= 1:
         return headings
     if is_needed:
         raise _rivalry(table, RESULT, headings)
     return []
 
 
+def _refuse_unheaded_results(table: Table, read: Sequence[str]) -> None:
+    """A result's heading that was merged over several columns leaves the others without one."""
+    for left, right in pairwise(table.columns):
+        if left in read and _UNHEADED.fullmatch(right) and any(row[right] for row in table.rows):
+            raise refusal(table, f"the column after {left} holds values; give it a heading")
+
+
+def _stem(heading: str, numbers: Collection[str]) -> tuple[bool, str]:
+    """What the headings of one series share. A number such as a year makes a new series."""
+    side, rest = split_side(heading)
+    return bool(side), re.sub(r"\d+", lambda n: "" if n[0] in numbers else n[0], letters(rest))
+
+
 def _rivalry(table: Table, role: str, rivals: Sequence[str]) -> InputError:
     advice = f"Choose with {column_flags(role, rivals[:1])}"
     if role in (RESULT, CANCER):
         advice += ", or repeat the flag to read several"
+    elif role in (SIDE, DIAGNOSIS_DATE):
+        advice += ". If they are of different biopsies, give each biopsy a row instead"
     return refusal(table, f"{' and '.join(rivals)} could each be the {role}. {advice}")

@@ -10,7 +10,7 @@ from mammo_retina.datasets.exam_finding import ExamFinder, NoJoinError
 from mammo_retina.datasets.importers.biopsy_sheet import SheetRow
 from mammo_retina.datasets.importers.pacs_export import Instance
 from mammo_retina.datasets.row_keys import KEYS, RowKeys
-from mammo_retina.domain.exam import group_into_exams
+from mammo_retina.domain.exam import ImageFile, group_into_exams, patients_of
 from mammo_retina.domain.identity import ImageIdentity
 from mammo_retina.domain.ids import loose_id, same_id, unless_rounded
 
@@ -79,6 +79,7 @@ class SheetExams:
         self._finder = ExamFinder(keys.values(), grouped, order)
 
         self.doubts: list[tuple[int, str]] = []
+        self._names_images = any(named.values())
         self.placed = {row: self._join(row, keys[row], named.get(row, ())) for row in rows}
         self._index = self._index_patients()
         self._written = {row.keys.patient_id for row in rows}
@@ -86,10 +87,11 @@ class SheetExams:
         for row, placed in self.placed.items():
             if placed.exams:
                 placed.hers = placed.exams[0].hers
-            elif any(keys[row][: len(KEYS)]):
-                self._surmise(keys[row], placed)
+            elif row.image or any(keys[row][: len(KEYS)]):
+                self._surmise(keys[row], row.may_be_cancer, placed)
             else:  # Perhaps a second biopsy, under cells that were merged before it was a CSV file.
-                placed.possible = above.exams or above.possible
+                near = above.hers if row.diagnosis_date else above.exams
+                placed.possible = near or above.possible
             above = placed
 
     def days(self, text: str) -> set[str]:
@@ -114,6 +116,9 @@ class SheetExams:
         return row.keys._replace(patient_id=patient or known.patient_id, study_id=known.study_id)
 
     def _join(self, row: SheetRow, keys: RowKeys, named: Sequence[Instance]) -> Placed:
+        is_found = any(same_id(image.identity.patient_id, keys.patient_id) for image in named)
+        if self._names_images and row.image and not (is_found or any(keys[1:])):
+            return Placed(why=f"no mammogram of its patient is the image {row.image}")
         try:
             visit = self._finder.visit_of(keys)
         except NoJoinError as reason:
@@ -141,21 +146,23 @@ class SheetExams:
         for exam in self.exams:
             if exam.identity.patient_id and exam.stated.patient_id:
                 renamed[exam.identity.patient_id].add(exam.stated.patient_id)
-        patients: dict[str, list[ExportedExam]] = defaultdict(list)
         index = defaultdict(list)
         for exam in self.exams:
             ids = renamed[exam.identity.patient_id]
             inherited = min(ids) if len(ids) == 1 else exam.identity.patient_id
             patient = exam.stated.patient_id or inherited
             exam.stated = exam.stated.or_else(ImageIdentity(patient_id=patient))
-            exam.hers = patients[patient] if patient else []
-            exam.hers.append(exam)
             index["patient_id", loose_id(patient)].append(exam)
             for key in KEYS[1:]:
                 index[key, loose_id(getattr(exam.identity, key))].append(exam)
+        patients: dict[str, list[ExportedExam]] = defaultdict(list)
+        files = [ImageFile(e.images[0].path, e.stated.or_else(e.identity)) for e in self.exams]
+        for exam, patient in zip(self.exams, patients_of(files), strict=True):
+            exam.hers = patients[patient]
+            exam.hers.append(exam)
         return index
 
-    def _surmise(self, keys: RowKeys, placed: Placed) -> None:
+    def _surmise(self, keys: RowKeys, may_be_cancer: bool, placed: Placed) -> None:
         """Find the patient and the possible exams of a row that joins none."""
         alike, by_study, by_accession = (
             self._index.get((key, loose_id(written)), []) if written else []
@@ -172,9 +179,10 @@ class SheetExams:
         def could_be(exam: ImageIdentity) -> bool:
             if days and exam.study_date:
                 return exam.study_date in days
-            return not (accession and exam.accession)
+            # The accession may be the biopsy's own, and a cancer of unknown date bears on any exam.
+            return may_be_cancer or not (accession and exam.accession)
 
-        placed.possible = [*named, *(exam for exam in own if could_be(exam.identity))]
+        placed.possible = [*named, *(exam for exam in own or alike if could_be(exam.identity))]
 
 
 def _only(days: Iterable[str]) -> date | None:

@@ -21,6 +21,8 @@ OUT_OF_TIME = "a biopsy that belongs to no exam in time"
 _EARLIER_CANCER = "a cancer before the exam"
 _UNDATED = "a cancer that cannot be placed in time"
 _IN_DOUBT = "a row that did not join may be its own"
+# A later date, such as 9999-12-31, stands for "none".
+_MOST_YEARS_TO_DIAGNOSIS = 40
 
 Votes = list[tuple[ExportedExam, Vote]]
 
@@ -50,6 +52,7 @@ class Joined:
         self.unjoined: dict[SheetRow, Exclusion] = {}
         self.doubts = [*sheet.doubts, *exams.doubts]
         self._exams, self._months = exams, months
+        self._has_dates = any(row.diagnosis_date for row in sheet.rows)
         self._check_dates(sheet)
         self._of_image = {
             placed.image: _image_identity(row)
@@ -96,7 +99,8 @@ class Joined:
 
         if not votes:
             self.unjoined[row] = excluded
-            self._cast_doubt(row, placed.possible if excluded.kind == NO_EXAM else (), sides)
+            if excluded.kind == NO_EXAM:
+                self._cast_doubt(row, [*placed.possible, *self._just_before(row, placed)], sides)
         elif not sides:
             self.unjoined[row] = Exclusion(NO_SIDE, "it names no side: left, right or bilateral")
             self._cast_doubt(row, [exam for exam, vote in votes if vote.cancer is not False], sides)
@@ -106,13 +110,30 @@ class Joined:
         else:
             for exam, vote in votes:
                 self._cast(vote, exam, sides, placed)
-            if row.result is Result.CANCER and len(sides) > 1:
-                doubt = "it is bilateral, so both breasts count as having cancer"
-                self.doubts.append((row.line, doubt))
+            if row.result is Result.CANCER:
+                self.doubts += [(row.line, doubt) for doubt in self._cancer_doubts(row, votes)]
+
+    def _cancer_doubts(self, row: SheetRow, votes: Votes) -> Iterator[str]:
+        if len(row.sides) > 1:
+            yield "it is bilateral, so both breasts count as having cancer"
+        if self._has_dates and not (row.diagnosis_date or row.names_exam):
+            yield f"it has no {DIAGNOSIS_DATE}, so its cancer is taken to be of her only exam"
+        if row.names_exam and not any(vote.cancer for _, vote in votes):
+            yield f"its cancer of {row.diagnosis_date} counts for none of her exams"
+
+    def _just_before(self, row: SheetRow, placed: Placed) -> list[ExportedExam]:
+        """Find the exams whose work-up may be the exam, not in the export, that a row names."""
+        if not (placed.hers and (day := self._exams.day(row.keys.date))):
+            return []
+        timing = self._timeline(placed.hers).timing
+        return [e for e in placed.hers if e.day and timing(e.day, day) is Timing.WITHIN]
 
     def _timed_votes(self, row: SheetRow, placed: Placed) -> Iterator[tuple[ExportedExam, Vote]]:
         """Compare a row's date of diagnosis with each of its patient's exams."""
         found, timeline = self._exams.day(row.diagnosis_date), self._timeline(placed.hers)
+        # A benign row without a date says that she had no cancer until her last follow-up.
+        is_benign = row.result is Result.NO_CANCER
+        of_all_exams = not row.diagnosis_date if is_benign else row.unlisted or not found
         for exam in placed.hers:
             timing = timeline.timing(exam.day, found) if exam.day and found else None
             is_named = exam in placed.exams
@@ -123,7 +144,7 @@ class Joined:
             elif row.result is Result.CANCER:
                 is_certain = is_named and _names_exam(row, placed)
                 yield exam, _cancer_vote(vote, exam.day, found, timing, is_certain)
-            elif row.unlisted or timing is Timing.WITHIN or (is_named and not timing):
+            elif of_all_exams or timing is Timing.WITHIN or (is_named and not timing):
                 yield exam, vote
 
     def _timeline(self, hers: Sequence[ExportedExam]) -> Timeline:
@@ -176,17 +197,17 @@ def _names_exam(row: SheetRow, placed: Placed) -> bool:
 
 
 def _is_timed(row: SheetRow, placed: Placed) -> bool:
-    """A cancer bears on all her exams. Another biopsy's date matters only for finding its exam."""
-    may_be_cancer = row.result in (Result.CANCER, Result.UNLISTED)
-    is_dated = bool(row.diagnosis_date and placed.hers)
-    return is_dated and (may_be_cancer or not _names_exam(row, placed))
+    """Whether a row is compared with all her exams: a dated cancer, or a row that names none."""
+    if not placed.hers or (_names_exam(row, placed) and not row.may_be_cancer):
+        return False
+    return bool(row.diagnosis_date or (row.last_follow_up and row.result is Result.NO_CANCER))
 
 
 def _cancer_vote(
     vote: Vote, day: date | None, found: date | None, timing: Timing | None, is_certain: bool
 ) -> Vote:
-    """Where a date is missing, a cancer is only `is_certain` for the exam that its row names."""
-    if not (day and found):
+    """Label one exam by a cancer. Without both dates, only the exam that its row names is 1."""
+    if not (day and found) or found.year - day.year > _MOST_YEARS_TO_DIAGNOSIS:
         return replace(vote, cancer=is_certain or None, reason=_UNDATED, diagnosed=found)
     cancer = None if timing is Timing.EARLIER else timing is Timing.WITHIN
     days = (found - day).days

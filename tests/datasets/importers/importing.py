@@ -1,5 +1,6 @@
 """Running `import` as a user does, and reading back what it wrote."""
 
+import csv
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from PIL import Image
 
 from mammo_retina.cli.main import main
 from mammo_retina.datasets.annotations import read_annotations
+from tests.imaging.dicom_builder import write_dicom
 
 
 @dataclass
@@ -51,3 +53,35 @@ def write_image(path, pixels):
     path.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(pixels).save(path)
     return path
+
+
+def write_export(root, exams, **tags):
+    """Write `NAME/L` and `NAME/R` for each exam, which is a patient, an accession and a date."""
+    for number, (name, (patient, accession, date)) in enumerate(exams.items(), start=1):
+        for side in "LR":
+            write_dicom(
+                root / name / side,
+                tissue(8, 8),
+                PatientID=patient,
+                AccessionNumber=accession,
+                StudyDate=date,
+                StudyInstanceUID=f"1.2.{number}",
+                ImageLaterality=side,
+                **tags,
+            )
+    return root
+
+
+def with_sheet(export, text, *options):
+    (export.parent / "sheet.csv").write_text(text)
+    return run_import("dicom", export, "--labels", export.parent / "sheet.csv", *options)
+
+
+def labels(outcome):
+    images = [image for image in outcome.images() if image.cancer is not None]
+    return {f"{image.path.parent.name} {image.path.name}": image.cancer for image in images}
+
+
+def listed(outcome, name):
+    with (outcome.folder / name).open() as file:
+        return list(csv.DictReader(file))

@@ -1,11 +1,17 @@
-import csv
 from datetime import datetime
 
 import openpyxl
 import pytest
 
 from mammo_retina.datasets.row_keys import parse_sides
-from tests.datasets.importers.importing import run_import, tissue
+from tests.datasets.importers.importing import (
+    labels,
+    listed,
+    run_import,
+    tissue,
+    with_sheet,
+    write_export,
+)
 from tests.imaging.dicom_builder import write_dicom
 
 HEADER = "MRN;Accession;Exam date;Side;Biopsy result;Density\n"
@@ -18,39 +24,9 @@ EXAMS = {
 }
 
 
-def write_export(root, exams):
-    for number, (name, (patient, accession, date)) in enumerate(exams.items(), start=1):
-        for side in "LR":
-            write_dicom(
-                root / name / side,
-                tissue(8, 8),
-                PatientID=patient,
-                AccessionNumber=accession,
-                StudyDate=date,
-                StudyInstanceUID=f"1.2.{number}",
-                ImageLaterality=side,
-            )
-    return root
-
-
 @pytest.fixture
 def export(tmp_path):
     return write_export(tmp_path / "export", EXAMS)
-
-
-def with_sheet(export, text, *options):
-    (export.parent / "sheet.csv").write_text(text)
-    return run_import("dicom", export, "--labels", export.parent / "sheet.csv", *options)
-
-
-def labels(outcome):
-    images = [image for image in outcome.images() if image.cancer is not None]
-    return {f"{image.path.parent.name} {image.path.name}": image.cancer for image in images}
-
-
-def listed(outcome, name):
-    with (outcome.folder / name).open() as file:
-        return list(csv.DictReader(file))
 
 
 def test_a_sheet_labels_breasts_and_all_that_did_not_join_is_listed(export):
@@ -181,6 +157,59 @@ def test_an_unusable_sheet_names_the_cause(export, capsys, sheet, cause):
     assert cause in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    "row",
+    [
+        "0012;;;L;ADH",
+        "0012;000555;;L;",
+        "0012;;;L;Invasive carcinoma NST. No LVI",
+        "0012;;;upper outer;IDC",
+        ";;;;IDC",
+        '"""";;;L;IDC',
+        "12;BX7;;L;IDC",
+        "0012;;2021-06-01;L;IDC",
+    ],
+)
+def test_a_benign_row_does_not_outvote_one_that_may_be_a_cancer(export, row):
+    outcome = with_sheet(export, f"{HEADER}0013;A4;;R;benign\n0012;000555;;L;benign\n{row}")
+    assert labels(outcome) == {"third R": False}
+
+
+def test_a_normal_exam_needs_no_side(export):
+    outcome = with_sheet(export, f"{HEADER}0012;;;;Normal\n0013;;;;Normal\n0013;;;R;DCIS")
+    assert labels(outcome) == {
+        "second L": False,
+        "second R": False,
+        "third L": False,
+        "third R": True,
+    }
+
+
+def test_a_merged_patient_holds_for_her_second_biopsy(export, caplog):
+    book = openpyxl.Workbook()
+    for row in (["MRN", "Side", "Pathology"], ["0012", "L", "Cyst"], [None, "L", "IDC"]):
+        book.active.append(row)
+    book.active.merge_cells("A2:A3")
+    book.create_sheet("Interval cancers").append(["0013"])
+    book.save(path := export.parent / "sheet.xlsx")
+    assert labels(run_import("dicom", export, "--labels", path)) == {"second L": True}
+    assert "and not Interval cancers" in caplog.text
+
+
+def test_a_row_for_an_image_labels_no_other_womans_and_no_other_visit(export):
+    rows = "0013,third/L,L,0\n0012,gone/L,L,1\n0012,third/R,R,1"
+    outcome = with_sheet(export, f"MRN,File,Side,Cancer\n{rows}")
+    assert (labels(outcome), len(listed(outcome, "unjoined.csv"))) == ({"third L": False}, 2)
+
+
+def test_a_row_labels_neither_of_two_women_with_one_id(export):
+    visit = {"PatientID": "0012", "StudyInstanceUID": "1.2.3", "StudyDate": "20210506"}
+    write_dicom(export / "other/L", tissue(8, 8), PatientName="Other^Woman", **visit)
+    rows = "0013,L,Benign,2021-07-09\n0012,L,IDC,2021-05-20\n0012,R,Benign,"
+    outcome = with_sheet(export, f"MRN,Side,Pathology,Biopsy date\n{rows}")
+    assert labels(outcome) == {"third L": False}
+
+
 def test_sides_as_people_word_them():
-    texts = ("Left breast", "rt", "Bilateral", "L+R", "right and left", "B/L", "upper", "")
+    texts = ("Left breast", "rt", "Bilateral", "L+R", "right and left", "B/L", "upper", "L?")
     assert list(map(parse_sides, texts)) == ["L", "R", "LR", "LR", "LR", "LR", "", ""]

@@ -9,7 +9,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from mammo_retina.domain.exam import Identified, possible_patients
 from mammo_retina.errors import some_of
-from mammo_retina.imaging.copies import image_keys, look_alikes
+from mammo_retina.imaging.copies import altered_copies, image_keys
 
 log = logging.getLogger(__name__)
 
@@ -73,10 +73,10 @@ def sharing_a_picture(images: Sequence[Identified], others: Sequence[Identified]
 
 
 def _with_look_alikes(images: Sequence[Identified], patients: Sequence[str]) -> list[set[str]]:
-    """Groups of patients whose images include resized, recompressed or retouched copies."""
-    prints = [key.fingerprint for key in image_keys([image.path for image in images])]
+    """Groups of patients whose images include trimmed, turned, resized or retouched copies."""
+    keys = image_keys([image.path for image in images])
     linked = DisjointSet(patients)
-    for i, j in look_alikes(prints, prints):
+    for i, j in altered_copies(keys, keys):
         linked.merge(patients[i], patients[j])
     groups: list[set[str]] = linked.subsets()
     if len(groups) == 1 and len(linked) > 2:

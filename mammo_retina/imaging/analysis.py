@@ -4,7 +4,13 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mammo_retina.imaging.breast import BreastRegion, find_breast, find_breasts_either_way
+from mammo_retina.imaging.breast import (
+    BreastRegion,
+    Survey,
+    find_breast,
+    find_breasts_either_way,
+    surveys_of,
+)
 from mammo_retina.imaging.formats import Format, format_of
 from mammo_retina.imaging.header import ImageHeader, header_of
 from mammo_retina.imaging.mammogram import Mammogram, Pixels
@@ -28,6 +34,7 @@ class AnalysisInput:
         unsuitable: Why the pixels are no mammogram, or nothing. They are prepared all the same.
         thumbnail: 8-bit grey for an overlay, if that was asked for.
         image: The pixels at full size, if they were asked for.
+        survey: That of `image`, if one was made for the preparations.
     """
 
     header: ImageHeader
@@ -36,6 +43,7 @@ class AnalysisInput:
     unsuitable: str
     thumbnail: tuple[Pixels, Transform] | None = None
     image: Mammogram | None = None
+    survey: Survey | None = None
 
 
 def read_for_analysis(
@@ -64,21 +72,26 @@ def read_whole(
     else:  # Without the time that a digest of the pixels takes.
         header, _, pixels = read_pixels(path)
         image = Mammogram(pixels, polarity_known=header.polarity_known)
+    content = for_analysis(image, preparations)
     return replace(
-        for_analysis(image, preparations),
+        content,
         header=header,
         thumbnail=for_display(image.pixels, thumbnail_side) if thumbnail_side else None,
         image=image if keep_image else None,
+        survey=content.survey if keep_image else None,
     )
 
 
 def for_analysis(image: Mammogram, preparations: Collection[Preparation]) -> AnalysisInput:
     """The same for an image that is already in memory."""
+    surveys = surveys_of(image) if preparations else iter(())
+    likelier, other = next(surveys, None), next(surveys, None)
     breasts, other_polarity = (
-        [prepare_breast(breast, preparations) for breast in found]
-        for found in (find_breasts_either_way(image) if preparations else ([], []))
+        [prepare_breast(breast, preparations) for breast in survey.breasts()] if survey else []
+        for survey in (likelier, other)
     )
-    return AnalysisInput(header_of(image), breasts, other_polarity, unsuitable_pixels(image.pixels))
+    unsuitable = unsuitable_pixels(image.pixels)
+    return AnalysisInput(header_of(image), breasts, other_polarity, unsuitable, survey=likelier)
 
 
 def as_positive(image: Mammogram) -> Mammogram:

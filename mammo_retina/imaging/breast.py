@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -70,15 +71,14 @@ class BreastRegion:
 
 def find_breasts(image: Mammogram | Pixels) -> list[BreastRegion]:
     """Each breast in a picture; there is nearly always one. An image without air is all breast."""
-    return _breasts_in(next(_surveys(as_mammogram(image))), _MOST_DIVISIONS)
+    return survey_of(image).breasts()
 
 
 def find_breasts_either_way(
     image: Mammogram | Pixels,
 ) -> tuple[list[BreastRegion], list[BreastRegion]]:
     """The breasts under the likelier polarity and, only if that is in doubt, under the other."""
-    surveys = _surveys(as_mammogram(image))
-    likelier, *other = (_breasts_in(survey, _MOST_DIVISIONS) for survey in surveys)
+    likelier, *other = (survey.breasts() for survey in surveys_of(as_mammogram(image)))
     return likelier, other[0] if other else []
 
 
@@ -87,27 +87,22 @@ def find_breast(image: Mammogram | Pixels) -> BreastRegion:
     return max(find_breasts(image), key=lambda breast: breast.pixels.size)
 
 
-def lies_on_air(image: Mammogram | Pixels, boxes: Boxes) -> Mask:
-    """For each box, whether nothing in it or near it is brighter than air."""
-    survey = next(_surveys(as_mammogram(image)))
-    near_tissue = cv2.dilate(survey.tissue.view(np.uint8), np.ones((5, 5)))
-    near_tissue = near_tissue[:, ::-1] if survey.image.mirrored else near_tissue
-    left, top, right, bottom = survey.image.other_box(survey.frame)
-    height, width = near_tissue.shape
-    scale = [width / (right - left), height / (bottom - top)] * 2
-    cells = clip((boxes - [left, top] * 2) * scale, width, height)
-    corners = np.hstack([np.floor(cells[:, :2]), np.ceil(cells[:, 2:])]).astype(int)
-    return np.array([not near_tissue[y1:y2, x1:x2].any() for x1, y1, x2, y2 in corners], bool)
-
-
 def tissue_mask(positive: Pixels) -> Mask:
     """The breast, in a picture with dense tissue bright that is no larger than a thumbnail."""
     height, width = positive.shape
-    return _Survey(StandardForm(positive), (0, 0, width, height)).body()
+    return Survey(StandardForm(positive), (0, 0, width, height)).body
 
 
-class _Survey:
-    """A part of an image, within its blank borders, and its thumbnail."""
+def survey_of(image: Mammogram | Pixels) -> "Survey":
+    """The survey under the likelier polarity."""
+    return next(surveys_of(as_mammogram(image)))
+
+
+class Survey:
+    """Where the tissue lies in a part of an image, found on a thumbnail.
+
+    Making one reads every pixel, so preparation, the check of boxes and the fingerprint share it.
+    """
 
     def __init__(self, image: StandardForm, frame: PixelBox) -> None:
         self.image, self.frame = image, frame
@@ -116,18 +111,38 @@ class _Survey:
         self.bright = _brighter_than_air(self.thumbnail, self.air)
         self.tissue = _with_dark_fat(self.thumbnail, self.air, self.bright)
 
-    def part(self, box: PixelBox) -> "_Survey":
-        return _Survey(self.image, inside_blank_borders(self.image.pixels, box))
+    def part(self, box: PixelBox) -> "Survey":
+        return Survey(self.image, inside_blank_borders(self.image.pixels, box))
 
+    @cached_property
+    def whole(self) -> Mask:
+        """The largest region of tissue, with its dark fat."""
+        return _largest_body(self.tissue)
+
+    @cached_property
     def body(self) -> Mask:
         """The largest bright region or, if a crop to that would cut off dark fat, all of it."""
-        bright, whole = _largest_body(self.bright), _largest_body(self.tissue)
+        bright, whole = _largest_body(self.bright), self.whole
         height, width = bright.shape
         x1, y1, x2, y2 = _box_around(bright, width, height)
         return bright if whole[y1:y2, x1:x2].sum() > (1 - _MOST_CUT_OFF) * whole.sum() else whole
 
+    def breasts(self) -> list[BreastRegion]:
+        return _breasts_in(self, _MOST_DIVISIONS)
+
+    def lies_on_air(self, boxes: Boxes) -> Mask:
+        """For each box, whether nothing in it or near it is brighter than air."""
+        near_tissue = cv2.dilate(self.tissue.view(np.uint8), np.ones((5, 5)))
+        near_tissue = near_tissue[:, ::-1] if self.image.mirrored else near_tissue
+        left, top, right, bottom = self.image.other_box(self.frame)
+        height, width = near_tissue.shape
+        scale = [width / (right - left), height / (bottom - top)] * 2
+        cells = clip((boxes - [left, top] * 2) * scale, width, height)
+        corners = np.hstack([np.floor(cells[:, :2]), np.ceil(cells[:, 2:])]).astype(int)
+        return np.array([not near_tissue[y1:y2, x1:x2].any() for x1, y1, x2, y2 in corners], bool)
+
     def breast(self) -> BreastRegion:
-        body = self.body()
+        body = self.body
         left, top, right, bottom = self.frame
         x1, y1, x2, y2 = _box_around(body, right - left, bottom - top)
         box = (left + x1, top + y1, left + x2, top + y2)
@@ -140,17 +155,17 @@ class _Survey:
         )
 
 
-def _surveys(image: Mammogram) -> Iterator[_Survey]:
+def surveys_of(image: Mammogram) -> Iterator[Survey]:
     """One for each polarity that the image may have, the likelier first."""
     pixels, (height, width) = image.pixels, image.pixels.shape
     frame = inside_blank_borders(pixels, (0, 0, width, height))
     evidence = PolarityEvidence(_cut(pixels, frame))
     for sign in evidence.polarities(stated_positive=image.polarity_known):
         standard = standard_form(pixels, frame, negative=sign == NEGATIVE)
-        yield _without_white_surround(_Survey(standard, standard.other_box(frame)))
+        yield _without_white_surround(Survey(standard, standard.other_box(frame)))
 
 
-def _without_white_surround(survey: _Survey) -> _Survey:
+def _without_white_surround(survey: Survey) -> Survey:
     pixels, frame = survey.image.pixels, survey.frame
     surround = _white_surround(survey.thumbnail, survey.air)
     if surround is None:
@@ -159,10 +174,10 @@ def _without_white_surround(survey: _Survey) -> _Survey:
     inner = _cut(painted, frame)
     enlarged = cv2.resize(surround, inner.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
     inner[enlarged.view(bool)] = survey.air
-    return _Survey(replace(survey.image, pixels=painted), inside_blank_borders(painted, frame))
+    return Survey(replace(survey.image, pixels=painted), inside_blank_borders(painted, frame))
 
 
-def _breasts_in(survey: _Survey, divisions: int) -> list[BreastRegion]:
+def _breasts_in(survey: Survey, divisions: int) -> list[BreastRegion]:
     line = dividing_line(survey.thumbnail, _opened(survey.tissue)) if divisions else None
     if line is None:
         return [survey.breast()]

@@ -1,6 +1,8 @@
-"""Knowing an image again: by its exact pixels, or by its look once it was resized or recompressed.
+"""Knowing an image again: by its exact pixels, by its whole canvas, or by its breast.
 
-A fingerprint is 256 signs of the tissue's coarse texture. It is far too little to show a picture.
+The canvas's fingerprint is 256 signs of its coarse texture, far too little to show a picture. It
+survives any grey curve, but no trimming. A `breast_print` survives trimming, padding and turning,
+but not a grey curve that moves the skin line.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,6 +15,8 @@ import cv2
 import numpy as np
 
 from mammo_retina.errors import InputError
+from mammo_retina.imaging.breast import Survey, survey_of
+from mammo_retina.imaging.breast_print import breast_print, same_breasts
 from mammo_retina.imaging.mammogram import Mammogram, Pixels
 from mammo_retina.imaging.pictures import resized
 from mammo_retina.imaging.reading import read_mammogram
@@ -31,18 +35,19 @@ _BLOCK = 2048
 
 @dataclass(frozen=True, slots=True)
 class ImageKey:
-    """Both are empty for a file that cannot be read, and the fingerprint for a plain drawing."""
+    """All are empty for a file that cannot be read, and the last two for a plain drawing."""
 
     digest: str = ""
     fingerprint: str = ""
+    breast_print: str = ""
 
 
 # By path: the file's version, and its key.
 _known_keys: dict[Path, tuple[tuple[int, ...], ImageKey]] = {}
 
 
-def key_of(image: Mammogram) -> ImageKey:
-    return ImageKey(image.digest, fingerprint(image.pixels))
+def key_of(image: Mammogram, survey: Survey) -> ImageKey:
+    return ImageKey(image.digest, fingerprint(image.pixels), breast_print(survey))
 
 
 def remember_key(path: Path, key: ImageKey) -> None:
@@ -54,6 +59,14 @@ def image_keys(paths: Sequence[Path]) -> list[ImageKey]:
     """Each file's key. A file is decoded for this only once in a process."""
     keys = prefetch(_key, paths, min(usable_cores(), 8))
     return list(with_progress(keys, "comparing images", len(paths)))
+
+
+def altered_copies(
+    first: Sequence[ImageKey], second: Sequence[ImageKey]
+) -> Iterator[tuple[int, int]]:
+    """The places of keys, one from each list, that are of one picture. A pair may come again."""
+    yield from look_alikes(*([key.fingerprint for key in keys] for keys in (first, second)))
+    yield from same_breasts(*([key.breast_print for key in keys] for keys in (first, second)))
 
 
 def fingerprint(pixels: Pixels) -> str:
@@ -119,7 +132,8 @@ def _key(path: Path) -> ImageKey:
     if version != _version(path):
         key = ImageKey()
         with suppress(InputError, OSError):
-            key = key_of(read_mammogram(path))
+            image = read_mammogram(path)
+            key = key_of(image, survey_of(image))
             remember_key(path, key)
     return key
 

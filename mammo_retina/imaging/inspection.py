@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mammo_retina.domain.boxes import Boxes
 from mammo_retina.errors import InputError
-from mammo_retina.imaging.breast import lies_on_air
+from mammo_retina.imaging.breast import Survey, survey_of
 from mammo_retina.imaging.copies import ImageKey, key_of, remember_key
 from mammo_retina.imaging.mammogram import Mammogram
 from mammo_retina.imaging.reading import read_mammogram
@@ -19,9 +19,11 @@ class Inspection:
     boxes_on_air: tuple[int, ...] = ()
 
 
-def inspect(image: Mammogram, boxes: Boxes) -> Inspection:
-    on_air = lies_on_air(image, boxes).nonzero()[0].tolist() if len(boxes) else []
-    return Inspection(key_of(image), tuple(on_air))
+def inspect(image: Mammogram, boxes: Boxes, survey: Survey | None = None) -> Inspection:
+    """Give the image's `survey` if one has been made already."""
+    survey = survey or survey_of(image)
+    on_air = survey.lies_on_air(boxes).nonzero()[0].tolist() if len(boxes) else []
+    return Inspection(key_of(image, survey), tuple(on_air))
 
 
 def inspect_file(path: Path, boxes: Boxes) -> Inspection:

@@ -125,8 +125,8 @@ class Loader:
         )
         if needs.inspection and content.image:
             boxes = image.boxes if isinstance(image, AnnotatedImage) else as_boxes([])
-            inspection = inspect(content.image, boxes)
-        content = content if needs.pixels else replace(content, image=None)
+            inspection = inspect(content.image, boxes, content.survey)
+        content = replace(content, image=content.image if needs.pixels else None, survey=None)
         return LoadedImage(image.path, image.identity, content, file_digest(image.path), inspection)
 
     def load_alone(self, image: Path | Mammogram) -> LoadedImage:

@@ -12,7 +12,7 @@ from mammo_retina.imaging.breast import (
     find_breast,
     find_breasts,
     find_breasts_either_way,
-    lies_on_air,
+    survey_of,
 )
 from mammo_retina.imaging.mammogram import Mammogram
 from mammo_retina.imaging.preparation import Preparation, prepare, prepare_breast
@@ -191,7 +191,7 @@ def test_a_box_lies_on_air_only_if_it_touches_no_tissue(stored):
     boxes = as_boxes([MASS, on_the_skin, in_the_air, on_the_padding])
     if stored == "mirrored":
         picture, boxes[:, [2, 0]] = picture[:, ::-1], picture.shape[1] - boxes[:, [0, 2]]
-    assert lies_on_air(~picture if stored == "negative" else picture, boxes).tolist() == [
+    assert survey_of(~picture if stored == "negative" else picture).lies_on_air(boxes).tolist() == [
         False,
         False,
         True,

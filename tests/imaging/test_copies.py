@@ -8,7 +8,9 @@ from mammo_retina.datasets.leakage import leakage_groups, sharing_a_picture
 from mammo_retina.datasets.phantoms import draw_phantom
 from mammo_retina.domain.exam import ImageFile
 from mammo_retina.domain.identity import ImageIdentity
-from mammo_retina.imaging.copies import fingerprint, image_keys, look_alikes
+from mammo_retina.imaging.breast import survey_of
+from mammo_retina.imaging.breast_print import breast_print, same_breasts
+from mammo_retina.imaging.copies import altered_copies, fingerprint, image_keys, look_alikes
 from mammo_retina.model_files.seen import Exposure, SeenRecord
 
 ALTERATIONS = {
@@ -17,7 +19,16 @@ ALTERATIONS = {
     "upside down": lambda pixels: pixels[::-1],
     "negative": lambda pixels: 255 - pixels,
     "recompressed": lambda pixels: cv2.imdecode(cv2.imencode(".jpg", pixels)[1], 0),
+    "trimmed": lambda pixels: trimmed(pixels, 0.02),
+    "padded": lambda pixels: np.pad(pixels, ((30, 0), (170, 90))),
+    "turned": np.rot90,
+    "all three": lambda pixels: np.rot90(np.pad(trimmed(pixels, 0.02), 60), 3),
 }
+
+
+def trimmed(pixels, share):
+    rows, columns = (round(share * side) for side in pixels.shape)
+    return pixels[rows:-rows, columns:-columns]
 
 
 def phantom(seed):
@@ -54,7 +65,8 @@ def test_one_picture_for_all_patients_is_split_by_patient_and_named(saved, caplo
 
 
 def test_a_plain_shape_has_no_fingerprint():
-    assert fingerprint(cv2.circle(np.zeros((400, 300), np.uint8), (0, 200), 180, 90, -1)) == ""
+    disc = cv2.circle(np.zeros((400, 300), np.uint8), (0, 200), 180, 90, -1)
+    assert fingerprint(disc) == breast_print(survey_of(disc)) == ""
 
 
 def test_the_fingerprint_never_changes():
@@ -65,9 +77,21 @@ def test_the_fingerprint_never_changes():
     assert list(look_alikes([fingerprint(pixels)], [stored])) == [(0, 0)]
 
 
-def test_the_one_exam_that_dmid_holds_twice_is_found(real_data):
-    names = [f"IMG{number:03}.jpg" for number in (65, 66, 67, 68, 487, 488, 489, 490)]
+def test_the_breast_print_never_changes():
+    y, x = np.mgrid[:300, :240]
+    texture = cv2.GaussianBlur(((x * x * 7 + y * y * 13 + x * y * 5) % 251) / 251, (0, 0), 2)
+    pixels = (texture * 400 * (np.hypot(x, y - 150) < 140)).clip(0, 255).astype(np.uint8)
+    stored = (
+        "tFEjcZWsRZopPLt0k4CCyKTEbI0ytnp64mc+dtVNLeqczvB/c7BlapAq9nfNV6m73G/CaW64tXxowcq3a2Hkklh9"
+        "qY99caNsOiGV1oM+faNfoY6JcSxNu0w3PEuaSjNVUC/ClaGZZ5VDQ1Xdvo1a1LFv6FyKMjeBXs6RVIeSir1VJLKD"
+        "OaxlSJFmgpxXUkDPQW1P52NyrrNyV0lM2aXaRYeqjraooSdXdsZoUqOtZT9WwoK2TkDRroZnU1xbMC13"
+    )
+    assert list(same_breasts([breast_print(survey_of(pixels))], [stored])) == [(0, 0)]
+
+
+def test_the_images_that_dmid_holds_twice_are_found(real_data):
+    names = [f"IMG{number:03}.jpg" for number in (31, 32, 65, 66, 67, 68, 164, 487, 488, 489)]
     paths = [path for name in names if (path := real_data / "dmid/images" / name).exists()]
-    prints = [key.fingerprint for key in image_keys(paths)]
-    pairs = {(paths[i].stem, paths[j].stem) for i, j in look_alikes(prints, prints) if i < j}
-    assert pairs == {("IMG065", "IMG488"), ("IMG066", "IMG489")}
+    keys = image_keys(paths)
+    pairs = {(paths[i].stem, paths[j].stem) for i, j in altered_copies(keys, keys) if i < j}
+    assert pairs == {("IMG031", "IMG164"), ("IMG065", "IMG488"), ("IMG066", "IMG489")}

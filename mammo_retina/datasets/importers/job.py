@@ -22,7 +22,7 @@ from mammo_retina.datasets.misplaced_boxes import ON_AIR
 from mammo_retina.datasets.walking import files_under
 from mammo_retina.domain.boxes import Box, as_boxes
 from mammo_retina.errors import InputError
-from mammo_retina.imaging.breast import lies_on_air
+from mammo_retina.imaging.breast import survey_of
 from mammo_retina.imaging.orientation import Size
 from mammo_retina.imaging.reading import (
     NotAnImageError,
@@ -198,7 +198,7 @@ class Job:
             raise
         except InputError as error:
             return self._damaged(image, str(error))
-        on_air = lies_on_air(mammogram, as_boxes(boxes)) if boxes else ()
+        on_air = survey_of(mammogram).lies_on_air(as_boxes(boxes)) if boxes else ()
         if misplaced := [box for box, wrong in zip(boxes, on_air, strict=True) if wrong]:
             raise InputError(f"the box {_text(misplaced[0])} {ON_AIR}")
         return image

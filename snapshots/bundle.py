@@ -2,13 +2,17 @@
 
     python snapshots/bundle.py mammo_retina/model_files/bundled detector.keras detector.onnx
 
+A bundled model must need no site's key. So `--seen RECORD.json`, which may be repeated, replaces
+the sealed part of its record by files that `public_record.py` wrote for the same tables.
+
 Saving or exporting a network again gives other bytes, for its date and the names of its nodes.
 So a part that holds the same network already is left as it is, and a commit does not carry it.
 """
 
+import argparse
 import io
-import sys
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import h5py
@@ -17,13 +21,16 @@ import onnx
 
 from mammo_retina.atomic import replacing, write_json
 from mammo_retina.digests import file_digest
+from mammo_retina.imaging.copies import look_alikes
 from mammo_retina.model_files.manifest import FORMAT_VERSION
+from mammo_retina.model_files.seen import SeenRecord, read_seen
+from mammo_retina.model_files.seen_set import PUBLIC
 from mammo_retina.model_files.stored import MAIN, Part, open_model
 
 
-def bundle(source: Path, folder: Path) -> Path:
+def bundle(source: Path, folder: Path, records: Sequence[Path] = ()) -> Path:
     """Write the parts into `folder`, and return their manifest, which takes the model's name."""
-    model, parts = open_model(source), {}
+    model, parts, seen = open_model(source), {}, _public_record(source, records)
     for name in model.readers:
         suffix = source.suffix if model.is_export or name == MAIN else ".weights"
         file, network = folder / f"{source.stem}.{name}{suffix}", model.network(name)
@@ -33,8 +40,22 @@ def bundle(source: Path, folder: Path) -> Path:
                 scratch.write_bytes(network)
         parts[name] = Part(file.name, file_digest(file))
     manifest = msgspec.json.decode(model.manifest)
+    if seen:
+        manifest["provenance"] = seen.stored_in(manifest["provenance"])
     write_json(folder / source.name, manifest | {"format_version": FORMAT_VERSION, "parts": parts})
     return folder / source.name
+
+
+def _public_record(source: Path, records: Sequence[Path]) -> SeenRecord:
+    """The model's public sets and the files'. They must hold every image of its other sets."""
+    own = read_seen(source).sets
+    seen = SeenRecord(tuple(s for s in own if s.key == PUBLIC)) | SeenRecord.from_json(*records)
+    for each in (each for each in own if each.key != PUBLIC):
+        held = [f for s in seen.sets if s.exposure is each.exposure for f in s.fingerprints]
+        found = {place for place, _ in look_alikes(each.fingerprints, held)}
+        if lost := len(each.fingerprints) - len(found):
+            raise SystemExit(f"--seen lacks {lost} image(s) that {source} used in {each.exposure}")
+    return seen
 
 
 def _graph(network: bytes) -> list[tuple[str, int]]:
@@ -67,6 +88,10 @@ def _arrays(network: bytes) -> dict[str, bytes]:
 
 
 if __name__ == "__main__":
-    target, *sources = map(Path, sys.argv[1:])
-    for finished in sources:
-        print(bundle(finished, target))
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("models", type=Path, nargs="+")
+    parser.add_argument("--seen", type=Path, action="append", default=[])
+    given = parser.parse_args()
+    for finished in given.models:
+        print(bundle(finished, given.folder, given.seen))

@@ -67,7 +67,7 @@ def patient_name(image: Identified) -> str:
     """The patient's ID or, without one, whatever else the views of her exam share."""
     known = image.identity
     number = f" #{known.person_number}" if known.person_number else ""
-    return known.patient_id or _stand_in(image) + number
+    return known.patient_id or stand_in(image) + number
 
 
 def patients_of(images: Sequence[Identified]) -> list[str]:
@@ -89,7 +89,7 @@ def possible_patients(images: Sequence[Identified]) -> list[str]:
     ids, spellings = patient_ids(identities), dict[str, str]()
     for patient in sorted(set(ids)):
         spellings.setdefault(loose_id(patient), patient)
-    names = _names(images, [spellings[loose_id(patient)] for patient in ids], _stand_in)
+    names = _names(images, [spellings[loose_id(patient)] for patient in ids], stand_in)
     return with_sources(names, identities)
 
 
@@ -100,7 +100,8 @@ def group_into_exams(images: Iterable[Image]) -> list[Exam[Image]]:
     return [Exam(tuple(listed[place] for place in places)) for places in exams]
 
 
-def _stand_in(image: Identified) -> str:
+def stand_in(image: Identified) -> str:
+    """What an image without a patient ID is known by."""
     known = image.identity
     return known.study_id or known.accession or known.name_stem or str(image.path)
 

@@ -198,6 +198,11 @@ def _whom_it_has_seen(card: Scorecard) -> Iterator[str]:
             f"Nothing records whom {name} has learnt from. If it has seen these patients, "
             "this is a training score."
         )
+    if predictions.ids_unchecked and not kind:
+        yield (
+            f"Patient IDs could not be checked against all that {name} has seen, for want of the "
+            "key of the site that trained it. Other images of its patients would pass as unseen."
+        )
 
 
 def _what_it_lacks(card: Scorecard) -> Iterator[str]:

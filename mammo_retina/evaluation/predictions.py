@@ -23,6 +23,7 @@ class Predictions:
         cut_off: Weaker marks may have been dropped, so the curves may end early.
         mass_scores: By image, its breast's `mark_score` where the marks cannot give it.
         model_missing: One of our models made these, and could not be asked whom it has seen.
+        ids_unchecked: The key to the IDs that it has seen is missing, so `seen` may be too few.
         join: For a table of scores, the `counts` of its `JoinedScores`.
     """
 
@@ -32,6 +33,7 @@ class Predictions:
     cut_off: bool = False
     mass_scores: Mapping[Path, float] = field(default_factory=dict)
     model_missing: bool = False
+    ids_unchecked: bool = False
     join: Mapping[str, int] | None = None
 
     @cached_property

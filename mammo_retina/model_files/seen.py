@@ -1,29 +1,31 @@
-"""Which patients and images a model has seen, kept in its own file as salted digests and
-the images' fingerprints.
+"""Which patients and images a model has seen, kept in its own file.
 
-These cannot be turned back into an ID, a path or a picture. They do answer "was this one
-used?" for whoever holds the file, which is their purpose, so IDs that are short enough to try one
-by one can be recovered. A slow hash only raises the price of that; pseudonyms remove the risk.
+Images are kept as digests and fingerprints, which anybody who has the image can check. An ID could
+be guessed, so its digest is sealed with the site's key, which is not in the file.
 """
 
-import hashlib
+import logging
 import secrets
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from enum import StrEnum
-from functools import cache, cached_property
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from mammo_retina.datasets.table import read_table
-from mammo_retina.domain.exam import Identified, ImageFile, patient_name, patients_of
+from mammo_retina.domain.exam import Identified, ImageFile, possible_patients
 from mammo_retina.domain.identity import ImageIdentity, identify
-from mammo_retina.errors import InputError
-from mammo_retina.imaging.copies import ImageKey, image_keys, look_alikes
+from mammo_retina.domain.ids import source_key
+from mammo_retina.errors import InputError, some_of
+from mammo_retina.model_files.bundled import DIGITAL_SEEN, FILM_SEEN
 from mammo_retina.model_files.manifest import read_provenance
+from mammo_retina.model_files.seen_set import PUBLIC, ImageIndex, SeenSet, id_spellings
+from mammo_retina.model_files.seen_set import Exposure as Exposure
+from mammo_retina.model_files.site_key import key_folder, own_key
+
+log = logging.getLogger(__name__)
 
 # The record's key in a manifest's provenance.
 SEEN = "seen"
@@ -34,30 +36,15 @@ _CBIS_DDSM_COUNTS = (
     {"images": 1085, "lesions": 1164, "patients": 607},
     {"images": 1033, "lesions": 1108, "patients": 590},
 )
-_CBIS_DDSM_RECORD = Path(__file__).parent / "bundled" / "cbis_ddsm_seen.json"
-_DIGEST_BYTES = 8
-
-
-class Exposure(StrEnum):
-    """What a model had to do with a patient."""
-
-    TRAINING = "training"
-    # It picked the epoch, the calibration or the threshold.
-    VALIDATION = "validation"
-    UNSEEN = "unseen"
-
-
-@dataclass(frozen=True)
-class SeenSet:
-    """The images of one source that one run used in one way. `source` is a digest, or empty."""
-
-    exposure: Exposure
-    salt: str
-    source: str
-    patients: tuple[str, ...]
-    images: tuple[str, ...]
-    # By which an altered copy is known. Models before format version 3 have none.
-    fingerprints: tuple[str, ...] = ()
+# Later bundled models, and their descendants, hold sets with these salts, which lack sources and
+# breast prints. The files describe the same images in full.
+_FULLER_RECORDS = {
+    "30b00f98911b2764ce361b0a890efe5f": (FILM_SEEN,),
+    "18393af7747f392219c47d1f41fc0ed7": (DIGITAL_SEEN,),
+    "0f5b2b4d413d2c9e58a74d4caa5171e5": (DIGITAL_SEEN,),
+    "05b3054b465898799419b72a46a04e10": (DIGITAL_SEEN,),
+    "60547f389b34f9ff22862341c7be00a8": (FILM_SEEN, DIGITAL_SEEN),
+}
 
 
 @dataclass(frozen=True)
@@ -70,6 +57,12 @@ class SeenRecord:
     sets: tuple[SeenSet, ...] = ()
     listed: tuple[ImageFile, ...] = ()
 
+    @classmethod
+    def from_json(cls, *files: Path) -> "SeenRecord":
+        """The record in files that each hold a list of sets."""
+        lists = (msgspec.json.decode(file.read_bytes(), type=list[SeenSet]) for file in files)
+        return cls(tuple(each for sets in lists for each in sets))
+
     def __bool__(self) -> bool:
         return bool(self.sets or self.listed)
 
@@ -79,20 +72,41 @@ class SeenRecord:
             tuple(dict.fromkeys(self.listed + other.listed)),
         )
 
+    @property
+    def lacks_key(self) -> bool:
+        """Whether some IDs cannot be checked here, being sealed with another site's key."""
+        return any(each.sealing() is None for each in self.sets)
+
     def exposures(self, images: Sequence[Identified]) -> list[Exposure]:
         """For each image, the closest that the model came to its patient.
 
         A patient is known by her ID or by a copy of any of her images. Equal IDs are two
         people only where both tables state different sources. Every image is decoded.
         """
-        found = [Exposure.UNSEEN] * len(images)
-        index = _Index(images)
-        patients = patients_of(images)
+        index, patients = ImageIndex(images), possible_patients(images)
+        found: dict[str, Exposure] = {}
+        by_image: set[str] = set()
         for exposure in (Exposure.VALIDATION, Exposure.TRAINING):
-            known = self._known(index, exposure)
-            seen = {p for p, *how in zip(patients, *known, strict=True) if any(how)}
-            found = [exposure if p in seen else e for p, e in zip(patients, found, strict=True)]
-        return found
+            sets = [each for each in self.sets if each.exposure is exposure]
+            copies = index.identical(sets) | index.altered(sets)
+            listed = self._listed_among(images) if exposure is Exposure.TRAINING else set()
+            found |= {patients[place]: exposure for place in copies | listed | index.named(sets)}
+            by_image |= {patients[place] for place in copies | listed}
+        if images and self.lacks_key:
+            log.warning(
+                "patient IDs could not be checked against all that the model has seen, since the "
+                "key of the site that trained it is not in %s. Copies of its images are found",
+                key_folder(),
+            )
+        sourceless = {p for p, i in zip(patients, images, strict=True) if not i.identity.source}
+        if doubtful := sorted(sourceless.intersection(found) - by_image):
+            log.warning(
+                "%d patient(s) count as seen by their ID alone (%s). If they are other people than "
+                "the model's, name their site in a column called source",
+                len(doubtful),
+                some_of(doubtful),
+            )
+        return [found.get(patient, Exposure.UNSEEN) for patient in patients]
 
     def seen_among(self, images: Sequence[Identified]) -> dict[Path, Exposure]:
         """The `exposures` of those images whose patients the model has seen."""
@@ -100,135 +114,66 @@ class SeenRecord:
         return {image.path: how for image, how in exposures if how is not Exposure.UNSEEN}
 
     def adding(
-        self, training: Sequence[Identified], validation: Sequence[Identified] = ()
+        self,
+        training: Sequence[Identified],
+        validation: Sequence[Identified] = (),
+        *,
+        public: bool = False,
     ) -> "SeenRecord":
-        """This record and a new run's images. Those that it holds already add nothing."""
-        salt = secrets.token_hex(16)
-        record = SeenRecord(self.sets)
+        """This record and a new run's images. Those that it holds already add nothing.
+
+        `public` is for published data sets, whose IDs are then never sealed.
+        """
+        salt, added = secrets.token_hex(16), []
         for exposure, images in (
             (Exposure.TRAINING, [*self.listed, *training]),
             (Exposure.VALIDATION, validation),
         ):
-            index = _Index(images)
-            by_source = defaultdict(list)
-            for place, new in enumerate(record._lacks(index, exposure)):
-                if new:
-                    by_source[images[place].identity.source].append(place)
-            record |= SeenRecord(
-                tuple(index.seen_set(places, exposure, salt) for places in by_source.values())
-            )
-        return record
+            index, by_source = ImageIndex(images), defaultdict(list)
+            for place in index.lacking([each for each in self.sets if each.exposure is exposure]):
+                by_source[source_key(images[place].identity.source)].append(place)
+            added += [index.seen_set(places, exposure, salt) for places in by_source.values()]
+        return SeenRecord(self.sets + tuple(replace(s, key=PUBLIC) if public else s for s in added))
 
     def stored_in(self, provenance: Mapping[str, Any]) -> dict[str, Any]:
-        """A model's provenance with this record in it."""
+        """A model's provenance with this record in it. Open IDs are sealed with this site's key."""
         sets = self.adding(()).sets if self.listed else self.sets
-        return {**provenance, SEEN: msgspec.to_builtins(sets)}
+        sealed = dict.fromkeys(each if each.key else each.sealed(own_key()) for each in sets)
+        return {**provenance, SEEN: msgspec.to_builtins(tuple(sealed))}
 
-    def _known(self, index: "_Index", exposure: Exposure) -> list[list[bool]]:
-        """Each way of knowing an image gives a list with an answer for every image."""
-        ways = (index.has_patient, index.has_pixels, index.has_look)
-        known = [way(each) for each in self.sets if each.exposure is exposure for way in ways]
-        if exposure is Exposure.TRAINING and self.listed:
-            names = {name for row in self.listed for name in (patient_name(row), row.path)}
-            known.append([not names.isdisjoint((patient_name(i), i.path)) for i in index.images])
-        return known
-
-    def _lacks(self, index: "_Index", exposure: Exposure) -> list[bool]:
-        lacking = [True] * len(index.images)
-        for seen_set in (seen_set for seen_set in self.sets if seen_set.exposure is exposure):
-            looks = zip(index.keys, index.has_look(seen_set), strict=True)
-            has_look = [is_known or not key.fingerprint for key, is_known in looks]
-            ways = index.has_patient(seen_set), index.has_pixels(seen_set), has_look
-            lacking = [new and not all(held) for new, *held in zip(lacking, *ways, strict=True)]
-        return lacking
+    def _listed_among(self, images: Sequence[Identified]) -> set[int]:
+        names = {name for row in self.listed for name in (*id_spellings(row), str(row.path))}
+        return {
+            place
+            for place, image in enumerate(images if names else ())
+            if not names.isdisjoint((*id_spellings(image), str(image.path)))
+        }
 
 
 def read_seen(model: Path) -> SeenRecord:
     """The record of a `.keras` or `.onnx` model. It is empty if nothing is known."""
     provenance = read_provenance(model)
-    if SEEN in provenance:
-        try:
-            return SeenRecord(msgspec.convert(provenance[SEEN], tuple[SeenSet, ...]))
-        except msgspec.ValidationError as error:
-            raise InputError(f"{model} has a damaged record of its patients: {error}") from error
-    sets: tuple[SeenSet, ...] = ()
-    if any(run.get("training_data") in _CBIS_DDSM_COUNTS for run in _lineage(provenance)):
-        sets = first_release_seen().sets
-    return SeenRecord(sets, _listed_in(model.with_name(TRAINED_ON)))
+    if SEEN not in provenance:
+        bundled = any(run.get("training_data") in _CBIS_DDSM_COUNTS for run in _lineage(provenance))
+        sets = first_release_seen().sets if bundled else ()
+        return SeenRecord(sets, _listed_in(model.with_name(TRAINED_ON)))
+    try:
+        sets = msgspec.convert(provenance[SEEN], tuple[SeenSet, ...])
+    except msgspec.ValidationError as error:
+        raise InputError(f"{model} has a damaged record of its patients: {error}") from error
+    files = dict.fromkeys(file for each in sets for file in _FULLER_RECORDS.get(each.salt, ()))
+    own = tuple(each for each in sets if each.salt not in _FULLER_RECORDS)
+    return SeenRecord.from_json(*files) | SeenRecord(own)
 
 
 def first_release_seen() -> SeenRecord:
     """The record of the models that release 0.1 bundled."""
-    return SeenRecord(msgspec.json.decode(_CBIS_DDSM_RECORD.read_bytes(), type=tuple[SeenSet, ...]))
+    return SeenRecord.from_json(FILM_SEEN)
 
 
 def without_seen(provenance: Mapping[str, Any]) -> dict[str, Any]:
     """For nesting in a descendant's provenance, whose own record holds the same."""
     return {key: value for key, value in provenance.items() if key != SEEN}
-
-
-class _Index:
-    """The digests of some images, each computed only when it is first needed."""
-
-    def __init__(self, images: Sequence[Identified]) -> None:
-        self.images = images
-        self._patient_digest = cache(_slow_digest)
-
-    @cached_property
-    def keys(self) -> list[ImageKey]:
-        """An image that cannot be read has an empty one, and can still be known by its patient."""
-        return image_keys([image.path for image in self.images])
-
-    def has_patient(self, seen_set: SeenSet) -> list[bool]:
-        patients = set(seen_set.patients)
-        return [
-            _may_share_patients(image.identity, seen_set)
-            and self._patient_digest(patient_name(image), seen_set.salt) in patients
-            for image in self.images
-        ]
-
-    def has_pixels(self, seen_set: SeenSet) -> list[bool]:
-        images = set(seen_set.images)
-        return [_digest(key.digest, seen_set.salt) in images for key in self.keys]
-
-    def has_look(self, seen_set: SeenSet) -> list[bool]:
-        ours = [key.fingerprint for key in self.keys]
-        known = {place for place, _ in look_alikes(ours, seen_set.fingerprints)}
-        return [place in known for place in range(len(self.images))]
-
-    def seen_set(self, places: Sequence[int], exposure: Exposure, salt: str) -> SeenSet:
-        """Sorted, so that the order does not link a patient to her images or to a table's rows."""
-        names = {patient_name(self.images[place]) for place in places}
-        keys = [self.keys[place] for place in places]
-        return SeenSet(
-            exposure,
-            salt,
-            _digest(self.images[places[0]].identity.source.casefold(), salt),
-            tuple(sorted(self._patient_digest(name, salt) for name in names)),
-            tuple(sorted({_digest(key.digest, salt) for key in keys if key.digest})),
-            tuple(sorted({key.fingerprint for key in keys if key.fingerprint})),
-        )
-
-
-def _may_share_patients(identity: ImageIdentity, seen_set: SeenSet) -> bool:
-    source = _digest(identity.source.casefold(), seen_set.salt)
-    return source == seen_set.source or not (source and seen_set.source)
-
-
-def _digest(text: str, salt: str) -> str:
-    keyed = hashlib.blake2b(_as_bytes(text), key=salt.encode(), digest_size=_DIGEST_BYTES)
-    return text and keyed.hexdigest()
-
-
-def _slow_digest(text: str, salt: str) -> str:
-    """About half a millisecond, since an ID can be guessed where pixels cannot."""
-    return hashlib.scrypt(
-        _as_bytes(text), salt=salt.encode(), n=256, r=8, p=1, dklen=_DIGEST_BYTES
-    ).hex()
-
-
-def _as_bytes(text: str) -> bytes:
-    return text.encode(errors="surrogateescape")
 
 
 def _lineage(provenance: object) -> Iterator[dict[str, Any]]:

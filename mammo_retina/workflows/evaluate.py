@@ -170,7 +170,8 @@ class _Study:
         if folder and not any(result.with_status(Status.ANALYSED) for result in results):
             folder.forget_progress()
         seen = predictor.seen()
-        made = Predictions(name, results, seen.seen_among(self.images) if seen else None)
+        exposures = seen.seen_among(self.images) if seen else None
+        made = Predictions(name, results, exposures, ids_unchecked=seen.lacks_key)
         _report_unanalysed(made, list_reasons=True)
         if not predictor.description.classes:
             marked = {mark.class_name for i in made.images.values() for mark in i.candidates}
@@ -192,6 +193,7 @@ class _Study:
             "cut_off": card.predictions.cut_off or card.rules.drops_marks,
             "model_digest": _model_digest(self._headline),
             "model_missing": card.predictions.model_missing,
+            "ids_unchecked": card.predictions.ids_unchecked,
         }
         tables = [file for saved in self._saved.values() for file in saved.files]
         return describe_run(folder, "evaluate", self.options, inputs=tables, facts=facts)

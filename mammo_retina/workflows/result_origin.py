@@ -28,12 +28,18 @@ class Origin:
         seen: The model's own record of its patients.
         stated: The exposures that an evaluation listed with its results, if it did.
         missing: One of our models made the results, but is not at hand to say whom it has seen.
+        stated_without_key: That evaluation could not check the patients' IDs.
     """
 
     digest: str | None = None
     seen: SeenRecord = field(default_factory=SeenRecord)
     stated: Mapping[Path, Exposure] | None = None
     missing: bool = False
+    stated_without_key: bool = False
+
+    @property
+    def ids_unchecked(self) -> bool:
+        return self.stated_without_key or self.seen.lacks_key
 
     @classmethod
     def of_model(cls, model: Path | None, digest: str | None) -> "Origin":
@@ -74,7 +80,8 @@ def origin_of(table: Path, record: RunRecord | None) -> Origin:
     if digest == _FIRST_DETECTOR:
         return Origin(digest, first_release_seen())
     stated = _stated_exposures(table.with_name(IMAGES))
-    return Origin(digest, stated=stated, missing=missing)
+    without_key = bool(facts.get("ids_unchecked"))
+    return Origin(digest, stated=stated, missing=missing, stated_without_key=without_key)
 
 
 def origin_of_lone_table(table: Path) -> Origin:

@@ -120,6 +120,7 @@ class SavedResults:
             cut_off=self.cut_off,
             mass_scores=self.mass_scores,
             model_missing=self.origin.missing,
+            ids_unchecked=self.origin.ids_unchecked,
             join=self.join.counts if self.join else None,
         )
 

@@ -1,7 +1,10 @@
+import hashlib
 import shutil
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 from PIL import Image
@@ -12,6 +15,7 @@ from mammo_retina.domain.identity import ImageIdentity
 from mammo_retina.model_files import bundled
 from mammo_retina.model_files.manifest import MANIFEST, Manifest
 from mammo_retina.model_files.seen import Exposure, SeenRecord, read_seen
+from mammo_retina.model_files.seen_set import SeenSet
 
 TRAINING, VALIDATION, UNSEEN = Exposure
 
@@ -33,6 +37,18 @@ def model_with(provenance, path):
     return path
 
 
+def stored(record):
+    return SeenRecord(msgspec.convert(record.stored_in({})["seen"], tuple[SeenSet, ...]))
+
+
+def of_format_3(patient, source):
+    """A set as release 0.2 wrote it."""
+    slow = hashlib.scrypt(patient.encode(), salt=b"salt", n=256, r=8, p=1, dklen=8).hex()
+    named = hashlib.blake2b(source.casefold().encode(), key=b"salt", digest_size=8).hexdigest()
+    facts = {"exposure": "training", "salt": "salt", "source": named, "images": []}
+    return {"seen": [facts | {"patients": [slow]}]}
+
+
 def test_a_patient_is_known_by_her_id_or_by_any_of_her_pixels(image, tmp_path):
     record = SeenRecord().adding([image("a", "ann")], [image("b", "bea")])
     record = read_seen(model_with(record.stored_in({}), tmp_path / "model.keras"))
@@ -48,12 +64,63 @@ def test_a_patient_is_known_by_her_id_or_by_any_of_her_pixels(image, tmp_path):
 
 @pytest.mark.parametrize(
     ("trained", "asked", "expected"),
-    [("x", "y", UNSEEN), ("x", "X", TRAINING), ("", "y", TRAINING), ("x", "", TRAINING)],
+    [
+        ("x", "y", UNSEEN),
+        ("St. Mary", "ST MARY", TRAINING),
+        ("", "y", TRAINING),
+        ("x", "", TRAINING),
+        ("x", "unknown", TRAINING),
+    ],
 )
 def test_equal_ids_are_two_people_only_under_two_stated_sources(image, trained, asked, expected):
-    record = SeenRecord().adding([image("a", "1", trained)])
+    record = stored(SeenRecord().adding([image("a", "1", trained)]))
     assert record.exposures([image("b", "1", asked)]) == [expected]
     assert record.exposures([image("copy", "2", asked, pixels="a")]) == [TRAINING]
+
+
+@pytest.mark.parametrize(("trained", "asked"), [("0041270", "41270"), ("41270.0", "0041270")])
+def test_an_id_is_known_however_a_spreadsheet_spelt_it(image, trained, asked):
+    record = stored(SeenRecord().adding([image("a", trained)]))
+    assert record.exposures([image("b", asked), image("c", "412700")]) == [TRAINING, UNSEEN]
+
+
+def test_a_placeholder_is_nobody(image):
+    record = stored(SeenRecord().adding([image("a", "Anonymous")]))
+    assert record.exposures([image("b", "Anonymous")]) == [UNSEEN]
+
+
+def test_a_match_by_id_alone_says_how_to_tell_the_sites_apart(image, caplog):
+    record = SeenRecord().adding([image("a", "1", "x"), image("b", "2", "x")])
+    record.exposures([image("new", "1"), image("b", "2")])
+    assert "1 patient(s) count as seen by their ID alone (1)" in caplog.text
+
+
+def test_ids_can_be_tried_only_with_the_key(image, tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("MAMMO_RETINA_KEYS", str(tmp_path / "ours"))
+    record = stored(SeenRecord().adding([image("a", "7")]))
+    asked = [image("copy", "x", pixels="a"), *(image(f"{n}", f"{n}") for n in range(10))]
+    at_home = record.exposures(asked)
+    assert [n for n, how in enumerate(at_home[1:]) if how is TRAINING] == [7]
+    assert not record.lacks_key
+
+    monkeypatch.setenv("MAMMO_RETINA_KEYS", str(tmp_path / "theirs"))
+    passed_on = stored(record.adding([image("b", "bea")]))
+    assert passed_on.exposures(asked) == [TRAINING] + [UNSEEN] * 10
+    assert passed_on.lacks_key
+    assert "IDs could not be checked" in caplog.text
+    (sealed,) = record.sets
+    assert SeenRecord((replace(sealed, key=""),)).exposures(asked[1:]) == [UNSEEN] * 10
+
+    shutil.copy(tmp_path / "ours/site.key", tmp_path / "theirs/ours.key")
+    assert passed_on.exposures([*asked, image("c", "bea")]) == [*at_home, TRAINING]
+
+
+def test_a_record_of_format_3_still_works_and_is_sealed_when_passed_on(image, tmp_path):
+    provenance = of_format_3("Ab-007", "St. Mary")
+    old = read_seen(model_with(provenance, tmp_path / "old.keras"))
+    asked = [image("a", "Ab-007", "ST. MARY"), image("b", "Ab-008"), image("c", "Ab-007", "Mayo")]
+    assert old.exposures(asked) == stored(old).exposures(asked) == [TRAINING, UNSEEN, UNSEEN]
+    assert provenance["seen"][0]["patients"][0] not in str(old.stored_in({}))
 
 
 def test_records_add_up_and_training_outweighs_validation(image):
@@ -68,8 +135,8 @@ def test_records_add_up_and_training_outweighs_validation(image):
 def test_a_record_names_nobody_and_two_records_share_no_digest(image):
     images = [image("scan-of-ann", "MRN-4711", "St Elsewhere")]
     first, second = (SeenRecord().adding(images) for _ in range(2))
-    stored = str(first.stored_in({})).lower()
-    assert not any(word in stored for word in ("mrn", "scan", "elsewhere", "/"))
+    text = str(first.stored_in({})).lower()
+    assert not any(word in text for word in ("mrn", "scan", "elsewhere", "/"))
     for digest in (*first.sets[0].patients, *first.sets[0].images):
         assert digest not in str(second.stored_in({}))
 
@@ -96,9 +163,22 @@ def test_the_bundled_models_know_their_cbis_ddsm_images(model, real_data, tmp_pa
         for part in ("train", "val")
     ]
     copy = ImageFile(Path(shutil.copy(firsts[0].path, tmp_path / "x.jpg")), ImageIdentity("x"))
-    stranger = ImageFile(tmp_path / "y.jpg", ImageIdentity("P_99999"))
-    exposures = read_seen(model).exposures([*firsts, copy, stranger])
-    assert exposures == [TRAINING, VALIDATION, TRAINING, UNSEEN]
+    Image.fromarray(np.rot90(np.array(Image.open(copy.path))[16:, 9:-9])).save(tmp_path / "y.png")
+    turned = ImageFile(tmp_path / "y.png", ImageIdentity("y"))
+    stranger = ImageFile(tmp_path / "z.jpg", ImageIdentity("P_99999"))
+    exposures = read_seen(model).exposures([*firsts, copy, turned, stranger])
+    assert exposures == [TRAINING, VALIDATION, TRAINING, TRAINING, UNSEEN]
+
+
+@pytest.mark.parametrize("model", [bundled.DETECTOR_ONNX, bundled.OUTLINER_ONNX])
+def test_the_bundled_ids_have_their_source_and_need_no_key(model, image, tmp_path, monkeypatch):
+    monkeypatch.setenv("MAMMO_RETINA_KEYS", str(tmp_path / "keys"))
+    record = stored(read_seen(model))
+    asked = [image("a", "P_00001", "CBIS-DDSM"), image("b", "P_00001", "St Elsewhere")]
+    assert record.exposures(asked) == [TRAINING, UNSEEN]
+    assert all(each.source and each.breast_prints for each in record.sets)
+    assert not record.lacks_key
+    assert not (tmp_path / "keys").exists()
 
 
 def test_a_file_that_is_no_model_is_named(tmp_path):

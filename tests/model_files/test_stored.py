@@ -7,16 +7,21 @@ from dataclasses import replace
 from pathlib import Path
 
 import h5py
+import msgspec
 import numpy as np
 import onnx
 import pytest
+from PIL import Image
 
 from mammo_retina import InputError
+from mammo_retina.domain.exam import ImageFile
+from mammo_retina.domain.identity import ImageIdentity
 from mammo_retina.inference.engine import load_detector_engines
 from mammo_retina.model_files.encoder_weights import EncoderWeights
 from mammo_retina.model_files.manifest import describe, read_manifest, read_provenance
 from mammo_retina.model_files.onnx_file import copy_with_manifest, save_onnx
 from mammo_retina.model_files.second_stage import Heads, Linear, SecondStage
+from mammo_retina.model_files.seen import SeenRecord, read_seen
 from mammo_retina.model_files.settings import DetectorSettings
 from mammo_retina.model_files.stored import ENCODER, MAIN, MANIFEST, open_model
 from mammo_retina.training.detector.recipe import COMPACT
@@ -69,6 +74,20 @@ def test_an_export_is_valid_onnx_with_any_networks_as_bytes(tmp_path):
     assert open_model(path).network() == times(2)
     assert answers(path) == ([2, 3], DESCRIBED)
     assert read_provenance(path) == {"note": "é"}
+
+
+def test_only_a_public_record_of_all_its_images_is_bundled(tmp_path):
+    pixels = np.random.default_rng(0).integers(0, 255, (128, 128), np.uint8)
+    Image.fromarray(pixels).save(tmp_path / "a.png")
+    images = [ImageFile(tmp_path / "a.png", ImageIdentity("ann", source="open"))]
+    sealed = describe(SETTINGS, SeenRecord().adding(images).stored_in({}))
+    model, folder = export(tmp_path / "m.onnx", sealed), tmp_path / "bundled"
+    folder.mkdir()
+    with pytest.raises(SystemExit, match="lacks 1 image"):
+        bundle(model, folder)
+    public = SeenRecord().adding(images, public=True)
+    (tmp_path / "seen.json").write_bytes(msgspec.json.encode(public.sets))
+    assert read_seen(bundle(model, folder, [tmp_path / "seen.json"])) == public
 
 
 def test_a_copy_of_any_form_is_the_same_whole_file(tmp_path):

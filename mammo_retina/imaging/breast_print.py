@@ -81,28 +81,23 @@ def candidates(first: Sequence[str], second: Sequence[str]) -> Iterator[tuple[in
     """The places of prints that have figures in common, and how many spots the two share."""
     from scipy.spatial import KDTree  # Slow to import, and `predict` has no use for it.
 
-    rows, columns = ([n for n, text in enumerate(texts) if text] for texts in (first, second))
-    if not (rows and columns):
+    asked, held = blocks(first), blocks(second)
+    if not (asked and held):
         return
-    theirs = np.stack([_figures(_spots(second[column])) for column in columns])
-    tree = KDTree(_features(theirs), balanced_tree=False)
-    for block in (rows[start : start + _BLOCK] for start in range(0, len(rows), _BLOCK)):
-        ours = np.stack([_figures(_spots(first[row])) for row in block])
-        ours = ours[:, None] @ _TURNS[:, None]
+    theirs = np.concatenate([_features(_figures([second[n] for n in block])) for block in held])
+    tree, columns = KDTree(theirs, 32, balanced_tree=False), np.concatenate(held).tolist()
+    for rows in asked:
+        ours = _figures([first[n] for n in rows])[:, None] @ _TURNS[:, None]
         _, near = tree.query(
             _features(ours), _NEAREST_FIGURES, p=np.inf, distance_upper_bound=1, workers=-1
         )
-        asked, found = np.nonzero(near < tree.n)[0], near[near < tree.n]
-        pairs = asked // _CORNERS * len(columns) + found // _CORNERS
-        order = np.argsort(pairs, kind="stable")
-        _, starts, counts = np.unique(pairs[order], return_index=True, return_counts=True)
-        for start, count in np.column_stack([starts, counts])[counts >= _LEAST_FIGURES]:
-            votes = order[start : start + count]
-            places, turns, corners = np.unravel_index(asked[votes], ours.shape[:3])
-            others, their_corners = np.divmod(found[votes], _CORNERS)
-            row, column = block[places[0]], columns[others[0]]
-            one, other = _spots(first[row]) @ _TURNS[turns[0]], _spots(second[column])
-            yield row, column, _shared_spots(one, other, corners, their_corners)
+        row, turn, corner = np.unravel_index(np.nonzero(near < tree.n)[0], ours.shape[:3])
+        column, their_corner = np.divmod(near[near < tree.n], _CORNERS)
+        pairs = np.ravel_multi_index((row, turn, column), (*ours.shape[:2], len(columns)))
+        for votes in _repeated(pairs):
+            i, j = rows[row[votes[0]]], columns[column[votes[0]]]
+            one, other = _spots(first[i]) @ _TURNS[turn[votes[0]]], _spots(second[j])
+            yield i, j, _shared_spots(one, other, corner[votes], their_corner[votes])
 
 
 def _framed(picture: Pixels, body: Pixels) -> tuple[Pixels, Pixels]:
@@ -121,20 +116,41 @@ def _framed(picture: Pixels, body: Pixels) -> tuple[Pixels, Pixels]:
     )
 
 
+def blocks(prints: Sequence[str], size: int = _BLOCK) -> list[list[int]]:
+    """The places of those that are not empty, a block at a time."""
+    places = [place for place, text in enumerate(prints) if text]
+    return [places[start : start + size] for start in range(0, len(places), size)]
+
+
+def _repeated(values: Pixels) -> Iterator[Pixels]:
+    """The places of each value that occurs `_LEAST_FIGURES` times or more."""
+    order = np.argsort(values, kind="stable")
+    _, starts, counts = np.unique(values[order], return_index=True, return_counts=True)
+    for start, count in np.column_stack([starts, counts])[counts >= _LEAST_FIGURES]:
+        yield order[start : start + count]
+
+
 def _spots(text: str) -> Spots:
     places = np.frombuffer(base64.b64decode(text), np.uint8).reshape(-1, 2)
     return places.astype(np.float32) - (_SIDE - 1) / 2
 
 
-def _distances(one: Spots, other: Spots) -> Spots:
-    return np.hypot(one[:, :1] - other[:, 0], one[:, 1:] - other[:, 1])
+def _squared_distances(one: Spots, other: Spots) -> Spots:
+    across, down = (one[..., :, None, axis] - other[..., None, :, axis] for axis in (0, 1))
+    return across * across + down * down
 
 
-def _figures(spots: Spots) -> Spots:
-    """For each corner: its place, and the steps to its nearest neighbours."""
-    corners = spots[:_CORNERS]
-    nearest = np.argsort(_distances(corners, corners), axis=1)[:, 1 : 1 + _NEIGHBOURS]
-    return np.concatenate([corners[:, None], corners[nearest] - corners[:, None]], axis=1)
+def _figures(prints: Sequence[str]) -> Spots:
+    """For each print and corner: the corner's place, and the steps to its nearest neighbours."""
+    corners = np.stack([_spots(text)[:_CORNERS] for text in prints])
+    apart = _squared_distances(corners, corners)
+    apart[apart == 0] = np.inf
+    rows = [corners]
+    for _ in range(_NEIGHBOURS):
+        nearest = apart.argmin(axis=-1, keepdims=True)
+        np.put_along_axis(apart, nearest, np.inf, axis=-1)
+        rows.append(np.take_along_axis(corners, nearest, axis=1) - corners)
+    return np.stack(rows, axis=2)
 
 
 def _features(figures: Spots) -> Spots:
@@ -152,6 +168,6 @@ def _shared_spots(one: Spots, other: Spots, ours: Pixels, theirs: Pixels) -> int
         a, b = one[ours] - here, other[theirs] - there
         # Least squares on each axis. The constant holds the stretch near 1 while spots are few.
         stretch = ((a * b).sum(axis=0) + 400) / ((a * a).sum(axis=0) + 400)
-        apart = _distances((one - here) * stretch.clip(0.7, 1.4) + there, other)
-        ours, theirs = np.nonzero(apart < tolerance)
+        apart = _squared_distances((one - here) * stretch.clip(0.7, 1.4) + there, other)
+        ours, theirs = np.nonzero(apart < tolerance**2)
     return min(len(set(ours)), len(set(theirs)))

@@ -16,7 +16,7 @@ import numpy as np
 
 from mammo_retina.errors import InputError
 from mammo_retina.imaging.breast import Survey, survey_of
-from mammo_retina.imaging.breast_print import breast_print, same_breasts
+from mammo_retina.imaging.breast_print import blocks, breast_print, same_breasts
 from mammo_retina.imaging.mammogram import Mammogram, Pixels
 from mammo_retina.imaging.pictures import resized
 from mammo_retina.imaging.reading import read_mammogram
@@ -87,16 +87,10 @@ def fingerprint(pixels: Pixels) -> str:
 
 def look_alikes(first: Sequence[str], second: Sequence[str]) -> Iterator[tuple[int, int]]:
     """The places of each two fingerprints, one from each list, that are of one picture."""
-    for rows, columns in product(_blocks(first), _blocks(second)):
+    for rows, columns in product(blocks(first, _BLOCK), blocks(second, _BLOCK)):
         block = likeness([first[i] for i in rows], [second[j] for j in columns])
         for i, j in np.argwhere(block >= LEAST_LIKENESS).tolist():
             yield rows[i], columns[j]
-
-
-def _blocks(fingerprints: Sequence[str]) -> list[list[int]]:
-    """The places of those that are not empty, a block at a time."""
-    places = [place for place, text in enumerate(fingerprints) if text]
-    return [places[start : start + _BLOCK] for start in range(0, len(places), _BLOCK)]
 
 
 def likeness(first: Sequence[str], second: Sequence[str]) -> Pixels:

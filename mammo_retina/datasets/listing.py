@@ -13,6 +13,7 @@ from mammo_retina.domain.exam import Breast, Identified, ImageFile, group_into_e
 from mammo_retina.domain.grouping import person_numbers
 from mammo_retina.domain.identity import STANDARD_VIEWS
 from mammo_retina.domain.ids import source_key
+from mammo_retina.domain.person import Person, people_among
 from mammo_retina.errors import InputError, some_of
 
 log = logging.getLogger(__name__)
@@ -28,7 +29,7 @@ def told_apart(images: Sequence[Listed]) -> list[Listed]:
     """
     numbers = person_numbers([image.identity for image in images])
     spellings: dict[str, str] = {}
-    settled, shared = [], set()
+    settled, shared = [], _ids_of_several_people(images)
     for image, number in zip(images, numbers, strict=True):
         known = image.identity
         source = known.source and spellings.setdefault(source_key(known.source), known.source)
@@ -46,6 +47,15 @@ def told_apart(images: Sequence[Listed]) -> list[Listed]:
             f"dates, which are put in separate exams: {some_of(sorted(shared))}"
         )
     return settled
+
+
+def _ids_of_several_people(images: Sequence[Identified]) -> set[str]:
+    """Also across visits, where it may be a corrected name, or an ID that was given to everyone."""
+    persons: dict[tuple[str, str], list[Person]] = defaultdict(list)
+    for known in (image.identity for image in images):
+        if known.patient_id and known.person:
+            persons[known.patient_id, source_key(known.source)].append(known.person)
+    return {patient for (patient, _), hers in persons.items() if any(people_among(hers))}
 
 
 def refuse_unnamed_visits(

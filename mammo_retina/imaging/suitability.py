@@ -7,6 +7,7 @@ Each reason is a clause, such as "it is a specimen", and an empty one means suit
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
+from operator import attrgetter
 from pathlib import Path
 
 import cv2
@@ -87,12 +88,12 @@ def _has_coloured_marks(path: Path) -> bool:
 
 def _screen_copies(images: Sequence[_Described]) -> Iterator[Path]:
     """The secondary captures that add no view to the processed mammograms of their study."""
-    views = defaultdict(set)
+    views, visit = defaultdict(set), attrgetter("patient_id", "person_number", "study")
     for _, known, made in images:
         if known.study and not (made.captured or made.raw):
-            views[known.patient_id, known.study].add((known.side, known.view))
+            views[visit(known)].add((known.side, known.view))
     for path, known, made in images:
-        shown, own = views[known.patient_id, known.study], (known.side, known.view)
+        shown, own = views[visit(known)], (known.side, known.view)
         if made.captured and shown and (own in shown or not all(own)):
             yield path
 

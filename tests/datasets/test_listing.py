@@ -48,6 +48,24 @@ def test_two_women_in_one_study_are_two_exams_and_the_id_is_named(tmp_path, capl
     assert len(set(leakage_groups(images))) == 1
 
 
+def test_an_id_with_another_birth_date_at_each_visit_is_named_and_stays_in_one_set(
+    tmp_path, caplog
+):
+    dicom(tmp_path / "a.dcm", **ANN)
+    dicom(tmp_path / "b.dcm", StudyInstanceUID="1.2.4", StudyDate="20220101", **BEA)
+    images = [image for exam in list_exams([tmp_path]) for image in exam.images]
+    assert "separate exams: 41" in caplog.text
+    assert leakage_groups(images) == ["41", "41"]
+
+
+def test_one_womans_raw_image_is_not_the_twin_of_anothers(tmp_path):
+    dicom(tmp_path / "in/a.dcm", PresentationIntentType="FOR PROCESSING", **ANN)
+    dicom(tmp_path / "in/b.dcm", **BEA)
+    main(f"import dicom {tmp_path / 'in'} --output-dir {tmp_path / 'out'}".split())
+    exams = list_exams([tmp_path / "out/unlabelled.csv"])
+    assert [[image.path.name for image in exam.images] for exam in exams] == [["a.dcm"], ["b.dcm"]]
+
+
 def test_a_name_that_only_repeats_a_views_own_id_divides_nothing(tmp_path):
     for view in ("CC", "MLO"):
         dicom(tmp_path / f"{view}.dcm", view, PatientID=f"P_1_{view}", PatientName=f"P_1_{view}")

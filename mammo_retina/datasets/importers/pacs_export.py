@@ -110,11 +110,13 @@ def _instance(name: str, image: ImageFile) -> Instance:
     if kind is not Format.DICOM:
         raise SkipError("it is not DICOM")
     tags, header = dicom_header.read_described(image.path)
+    # So that one woman's image never stands in for another's who has her ID and study.
+    known = replace(header.identity, person_number=image.identity.person_number)
     return Instance(
         name,
         image.path,
         image.identity,
-        header,
+        replace(header, identity=known),
         text(tags, "SOPInstanceUID"),
         f"{text(tags, 'Manufacturer')} {text(tags, 'ManufacturerModelName')}".strip(),
         text(tags, "PatientOrientation"),

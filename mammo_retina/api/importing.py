@@ -9,8 +9,9 @@ import pandas as pd
 
 from mammo_retina.api.arguments import PathLike, TableLike, documented, options_from
 from mammo_retina.api.frames import WrittenTables, read_listing
-from mammo_retina.datasets.importers.dicom import UNJOINED, UNLABELLED
+from mammo_retina.datasets.importers.dicom import UNLABELLED
 from mammo_retina.datasets.importers.records import Action
+from mammo_retina.datasets.importers.sheet_import import UNJOINED
 from mammo_retina.options.data import ImportOptions
 from mammo_retina.workflows import import_data as workflow
 
@@ -24,7 +25,7 @@ class ImportResult(WrittenTables):
         log: What `import.log` holds: the `action`, `name` and `cause` of each repair or problem.
         unjoined: The rows of `labels` that found no image, with `why_unjoined`.
         unlabelled: The images that got no row, with the `reason`.
-        headings: The headings of `labels` that were taken for each role.
+        headings: The headings of `labels` that were taken for each role, and the `other` ones.
         label_map: Each `value` of a result that is not known, with its `count`. Fill in `cancer`,
             and pass it back as `label_map`. With any, the command exits with status 1.
     """

@@ -36,7 +36,7 @@ def _show_headings(result: "Import") -> None:
         print("The sheet's headings were taken as follows; --column ROLE=HEADING changes one")
         width = max(map(len, result.headings))
         for role, headings in result.headings.items():
-            print(f"  {role:{width}}  {', '.join(headings)}")
+            print(f"  {role:{width}}  {', '.join(headings) or 'none'}")
 
 
 def _show_unlabelled(result: "Import") -> None:
@@ -68,8 +68,9 @@ def _show_counts(result: "Import") -> None:
 
 
 def _show_files(result: "Import") -> None:
-    from mammo_retina.datasets.importers.dicom import UNJOINED, UNLABELLED
+    from mammo_retina.datasets.importers.dicom import UNLABELLED
     from mammo_retina.datasets.importers.records import Action
+    from mammo_retina.datasets.importers.sheet_import import UNJOINED
     from mammo_retina.workflows.import_data import CONTACT_SHEET, LOG
 
     folder, logged = result.folder, result.log.counts()

@@ -38,6 +38,8 @@ def orders_shown(dates: Iterable[str]) -> set[str]:
 
 
 def _readings(text: str) -> Iterator[tuple[str, date]]:
+    if re.search("[<>?~]", text):  # A bound or a guess is no day.
+        return
     if serial := re.fullmatch(r"([2-6]\d{4})([.,]\d+)?", text):
         # A spreadsheet's count of days, which shows once a cell has lost its format.
         yield CERTAIN, _EXCEL_DAY_ZERO + timedelta(int(serial[1]))

@@ -1,6 +1,7 @@
 """The cells by which a row of someone else's table names its patient, exam and breast."""
 
 import re
+import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -52,6 +53,6 @@ def parse_keys(row: Row, date_column: str) -> RowKeys:
 @lru_cache
 def parse_sides(text: str) -> str:
     """L, R, LR for both, or nothing if the cell names no side."""
-    found = re.findall(r"[a-z]+|\?", text.lower())
+    found = re.findall(r"[a-z]+|\?", unicodedata.normalize("NFKC", text).lower())
     words = " ".join(word for word in found if not word.startswith("breast"))
     return next((sides for sides, names in _SIDES.items() if re.fullmatch(names, words)), "")

@@ -25,6 +25,7 @@ from mammo_retina.datasets.importers.records import (
     columns_for,
 )
 from mammo_retina.datasets.importers.result_terms import Result
+from mammo_retina.datasets.importers.sheet_import import UNJOINED
 from mammo_retina.datasets.output_folder import OutputFolder, output_folder
 from mammo_retina.datasets.table import Cell, read_table, write_table
 from mammo_retina.domain.boxes import as_boxes
@@ -38,7 +39,7 @@ log = logging.getLogger(__name__)
 LOG, CONTACT_SHEET = "import.log", "contact_sheet.jpg"
 # Where an import that wrote no table leaves its log, if the folder holds an earlier one.
 FAILED_LOG = "failed_import.log"
-TABLES = ("annotations.csv", "train.csv", "val.csv", "test.csv", dicom.UNLABELLED, dicom.UNJOINED)
+TABLES = ("annotations.csv", "train.csv", "val.csv", "test.csv", dicom.UNLABELLED, UNJOINED)
 _DISPOSABLE = (LOG, FAILED_LOG, CONTACT_SHEET, IMPORT_FLOW)
 
 _IMPORTERS = {

@@ -7,19 +7,16 @@ from functools import reduce
 from pathlib import Path
 
 from mammo_retina.datasets.annotations import Contradictions
-from mammo_retina.datasets.importers.biopsy_sheet import Sheet, SheetRow, read_sheet
 from mammo_retina.datasets.importers.box_table import BoxRow, join_boxes, read_box_table
 from mammo_retina.datasets.importers.export_flow import NO_ROW, Tally
 from mammo_retina.datasets.importers.frames import UNKNOWN_FRAME, find_frame
-from mammo_retina.datasets.importers.instance_finding import InstanceFinder
 from mammo_retina.datasets.importers.job import Job
 from mammo_retina.datasets.importers.label_map import LabelMap, count_values
 from mammo_retina.datasets.importers.pacs_export import Export, Instance, read_export
 from mammo_retina.datasets.importers.records import Action, Imported, ImportedImage
-from mammo_retina.datasets.importers.sheet_exams import SheetExams
-from mammo_retina.datasets.importers.sheet_join import OUT_OF_TIME, Joined
+from mammo_retina.datasets.importers.sheet_import import join_sheet, read_checked_sheet
+from mammo_retina.datasets.importers.sheet_join import Joined
 from mammo_retina.datasets.importers.sheet_labels import SheetLabel
-from mammo_retina.datasets.importers.unread_columns import check_unread_columns
 from mammo_retina.datasets.table import Cell, relative_path, write_table
 from mammo_retina.domain.annotation import combined_result
 from mammo_retina.domain.exam import Exam, ImageFile, group_into_exams, patient_name
@@ -27,7 +24,7 @@ from mammo_retina.domain.identity import ImageIdentity
 from mammo_retina.errors import InputError, raise_row_errors
 from mammo_retina.options.data import ImportOptions
 
-UNLABELLED, UNJOINED = "unlabelled.csv", "unjoined.csv"
+UNLABELLED = "unlabelled.csv"
 
 Boxed = Mapping[Instance, Sequence[BoxRow]]
 
@@ -38,7 +35,7 @@ def read(job: Job, options: ImportOptions, answers: LabelMap) -> Imported:
         raise InputError(f"{job.source} is not a folder")
     boxes, labels, as_normal = options.boxes, options.labels, options.unlabelled_as_normal
     box_rows = _read_boxes(job, boxes) if boxes else []
-    sheet = _read_sheet(job, labels, options, answers) if labels else None
+    sheet = read_checked_sheet(job, labels, options, answers) if labels else None
     export = read_export(job)
     instances = export.kept
     if all(instance.damaged for instance in instances):
@@ -46,7 +43,7 @@ def read(job: Job, options: ImportOptions, answers: LabelMap) -> Imported:
 
     # With --unlabelled-as-normal, the image of a row that did not join would count as normal.
     boxed = _join_boxes(job, boxes, box_rows, export, must_all_join=as_normal) if boxes else {}
-    joined = _join_results(job, sheet, export, options) if sheet else None
+    joined = join_sheet(job, sheet, export, options) if sheet else None
     tables = _Tables(boxed, joined, _identities(instances, boxed, joined, boxes or labels))
     chosen = instances if as_normal else _labelled(job, instances, tables)
     images = tables.import_images(job, chosen)
@@ -62,7 +59,7 @@ def read(job: Job, options: ImportOptions, answers: LabelMap) -> Imported:
     return Imported(
         list(tally.images.values()),
         tally.flow(export, chosen, len(rows), exclusions),
-        sheet.columns.headings if sheet else {},
+        {**sheet.columns.headings, "other": sheet.columns.others} if sheet else {},
         count_values(value for row in rows if row in voters for value in row.unlisted),
     )
 
@@ -104,17 +101,6 @@ class _Tables:
         return Tally(exams, images, reasons)
 
 
-def _read_sheet(job: Job, path: Path, options: ImportOptions, answers: LabelMap) -> Sheet:
-    sheet = read_sheet(path, options.column or {}, answers)
-    for line, doubt in check_unread_columns(sheet):
-        job.log.add(Action.DOUBTFUL, f"{path.name} line {line}", doubt)
-    layout = sheet.columns.table.layout
-    if layout.unread_sheets:
-        doubt = f"its sheet {layout.grid.sheet} is read, and not {', '.join(layout.unread_sheets)}"
-        job.log.add(Action.DOUBTFUL, path.name, doubt)
-    return sheet
-
-
 def _read_boxes(job: Job, table: Path) -> list[BoxRow]:
     rows = read_box_table(job, table)
     job.check_findings(r.lesion.class_name for r in rows if r.lesion and not r.lesion.ignore)
@@ -130,20 +116,6 @@ def _join_boxes(
     for line, cause in problems:
         job.log.add(Action.FAILED, f"{table} line {line}", cause)
     return boxed
-
-
-def _join_results(job: Job, sheet: Sheet, export: Export, options: ImportOptions) -> Joined:
-    find = InstanceFinder(job.source, sheet.path, export)
-
-    def images_named(cell: str) -> list[Instance]:
-        return list(dict.fromkeys(kept for each in find(cell) for kept in export.stand_ins[each]))
-
-    # A damaged file of no known visit would make its patient's rows ambiguous.
-    placed = [i for i in export.kept if i.identity.study or not i.damaged]
-    exams = SheetExams(sheet.rows, placed, images_named, options.date_order)
-    joined = Joined(sheet, exams, options.follow_up)
-    _report(job, sheet, joined, must_all_join=options.unlabelled_as_normal)
-    return joined
 
 
 def _labelled(job: Job, instances: Sequence[Instance], tables: _Tables) -> list[Instance]:
@@ -185,33 +157,6 @@ def _healthy_without_a_row(images: Sequence[ImportedImage], joined: Joined) -> l
         else replace(image, cancer=False)
         for image in images
     ]
-
-
-def _report(job: Job, sheet: Sheet, joined: Joined, must_all_join: bool) -> None:
-    path, causes = sheet.path, {row: excluded.cause for row, excluded in joined.unjoined.items()}
-    if not joined.identities:
-        raise_row_errors(path, [(row.line, cause) for row, cause in causes.items()])
-    if must_all_join:
-        lost = [row for row, excluded in joined.unjoined.items() if excluded.kind != OUT_OF_TIME]
-        raise_row_errors(path, [(row.line, causes[row]) for row in lost])
-    for row, cause in causes.items():
-        job.log.add(Action.UNJOINED, f"{path.name} line {row.line}", _described(row, cause))
-    for line, doubt in joined.doubts:
-        job.log.add(Action.DOUBTFUL, f"{path.name} line {line}", doubt)
-    if causes:
-        names = sheet.columns.names
-        rows: list[dict[str, Cell]] = [
-            {**{names[c]: row.cells[c] for c in names}, "line": row.line, "why_unjoined": cause}
-            for row, cause in causes.items()
-        ]
-        columns = dict.fromkeys(["line", "why_unjoined", *names.values()])
-        write_table(job.staging / UNJOINED, list(columns), rows)
-
-
-def _described(row: SheetRow, cause: str) -> str:
-    patient, _, accession, date = row.keys
-    keys = " ".join(filter(None, (patient, accession, date, row.sides)))
-    return f"{keys}: {cause}" if keys else cause
 
 
 def _identities(

@@ -66,7 +66,7 @@ def spelling(text: str) -> str:
     """A value without what does not change its meaning: case, spacing, a full stop, `.0`."""
     plain = unicodedata.normalize("NFKC", text).casefold()
     plain = " ".join(re.sub(r"_|(?<=[a-z])-(?=[a-z])", " ", plain).split())
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", plain).removesuffix(".")
+    return re.sub(r"^(-?\d+)(?:[.,]0+)?(?:e\+0+)?$", r"\1", plain).removesuffix(".")
 
 
 _RESULT_OF = {spelling(term): result for result, terms in TERMS.items() for term in terms}

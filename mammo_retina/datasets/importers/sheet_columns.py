@@ -42,7 +42,8 @@ _HEADINGS: dict[str, tuple[str, ...]] = {
     "view": ("viewposition|projection",),
     CANCER: (_CANCER,),
     RESULT: (
-        rf"(?!path$){_STAGE}(?:{_BIOPSY}\d?(?:{_OUTCOME}|severity)?|{_OUTCOME}){_STAGE}|label",
+        rf"(?!path$){_STAGE}(?:{_BIOPSY}\d?(?:{_OUTCOME}|severity)?|{_OUTCOME}){_STAGE}"
+        "|label|(?:ground)?truth",
     ),
     DIAGNOSIS_DATE: (
         _date_of("(?:(?:cancer)?(?:diagnosis|dx)|cancer)") + "|diagnosed(?:on)?",

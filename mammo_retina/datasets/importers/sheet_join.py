@@ -52,7 +52,7 @@ class Joined:
         self.unjoined: dict[SheetRow, Exclusion] = {}
         self.doubts = [*sheet.doubts, *exams.doubts]
         self._exams, self._months = exams, months
-        self._has_dates = any(row.diagnosis_date for row in sheet.rows)
+        self._has_dates = DIAGNOSIS_DATE in sheet.columns.headings
         self._check_dates(sheet)
         self._of_image = {
             placed.image: _image_identity(row)

@@ -39,9 +39,10 @@ _OF_RESULTS = re.compile(
     "biops|bx|path|histo(?!ry)|cytol|result|outcome|diagnos|dx|surg|excis|final|follow|registry",
     re.I,
 )
-_OF_DIAGNOSIS = re.compile("cancer|diagnos|dx", re.I)
+_OF_OUTCOME = re.compile("outcome|registry|truth", re.I)
+_OF_DIAGNOSIS = re.compile("cancer|diagnos|dx|interval|^date$", re.I)
 _OF_FOLLOW_UP = re.compile("follow|censor", re.I)
-_OF_TIME = re.compile("date|day|month|year|time|when", re.I)
+_OF_TIME = re.compile("date|day|month|year|time|when|^age", re.I)
 _OF_BIRTH = re.compile("birth|born|dob|d.o.b", re.I)
 
 
@@ -72,6 +73,7 @@ def _check_for_results(sheet: Sheet, heading: str) -> Iterator[Doubt]:
     results = {cell: plain_result(cell) for cell in {row.cells[heading] for row in rows}}
     suspect = _suspect_cells(heading, results)
     is_of_cancer = _NAMES_CANCER.search(heading) and not _OF_RISK.search(heading)
+    is_of_outcome = is_of_cancer or _OF_OUTCOME.search(heading)
     is_diagnosis_date = heading in sheet.columns.headings.get(DIAGNOSIS_DATE, ())
     # A woman's date of diagnosis is often repeated in her other rows.
     repeated = {(row.keys.patient_id, row.cells[heading]) for row in rows if row.may_be_cancer}
@@ -79,10 +81,12 @@ def _check_for_results(sheet: Sheet, heading: str) -> Iterator[Doubt]:
     for row in (row for row in rows if not row.may_be_cancer):
         cell = row.cells[heading]
         is_new = (row.keys.patient_id, cell) not in repeated
-        is_marked = is_of_cancer and (yes_or_no(cell, cancer=True) or (is_new and _is_date(cell)))
+        is_ticked = is_of_outcome and yes_or_no(cell, cancer=bool(is_of_cancer))
+        is_marked = is_ticked or (is_of_cancer and is_new and _is_date(cell))
+        is_negative = row.result is Result.NO_CANCER
         # Beside a 0 under Cancer, prose is what the user has already read.
-        is_negative = row.result is Result.NO_CANCER and not row.is_flagged
-        if results[cell] is Result.CANCER or is_marked or (is_negative and cell in suspect):
+        is_in_doubt = is_negative and cell in suspect and not row.is_flagged
+        if results[cell] is Result.CANCER or is_marked or is_in_doubt:
             raise _second_result(sheet, row, heading)
         if is_diagnosis_date:
             worth_a_look += [row] if is_new and _OF_DIAGNOSIS.search(heading) else []

@@ -211,5 +211,5 @@ def test_a_row_labels_neither_of_two_women_with_one_id(export):
 
 
 def test_sides_as_people_word_them():
-    texts = ("Left breast", "rt", "Bilateral", "L+R", "right and left", "B/L", "upper", "L?")
+    texts = ("Left breast", "\uff32t", "Bilateral", "L+R", "right and left", "B/L", "upper", "L?")
     assert list(map(parse_sides, texts)) == ["L", "R", "LR", "LR", "LR", "LR", "", ""]

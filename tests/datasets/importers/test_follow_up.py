@@ -62,6 +62,7 @@ def test_a_cancer_is_compared_with_each_of_her_exams(export):
         ("B,L,IDC,2012-01-01\nB,L,Benign,2023-04-01", [], {}),
         ("B,L,IDC,2026-01-01\nB,L,ADH,2023-04-01", [], {}),
         ("B,L,IDC,2023\nB,R,IDC,9999-12-31", [], {}),
+        ("B,L,IDC,<2023-04-01", [], {}),
         ("B,L,Benign,2012-01-01\nB,R,Benign,2023-04-01", [], {"only R": False}),
         ("A,L,Benign,2020-01-10\nA,L,ADH,2020", [], {}),
         ("B,L,IDC,01/04/2023", ["--date-order", "day-first"], {"only L": True}),

@@ -31,7 +31,7 @@ def results(sheet):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("MRN,Side,Malignant?|a,L,Y|b,L,0.0|c,L,TRUE|d,L,x", "L=1 L=0 L=1 L=ask"),
+        ("MRN,Side,Malignant?|a,L,Y|b,L,0.0|c,L,1.0E+00|d,L,x", "L=1 L=0 L=1 L=ask"),
         ("MRN,Side,Cancer|a,L,1|b,L,2", "L=ask L=ask"),
         ("MRN,Side,Result|a,L,0|b,L,1|c,L,Yes|d,L,Positive", "L=ask L=ask L=ask L=ask"),
         ("MRN,Side,Histology|a,L,Positive|b,L,M|c,L,B", "L=1 L=1 L=0"),
@@ -40,7 +40,7 @@ def results(sheet):
         ("MRN,Side,Pathology,Pathology 2|a,L,Cyst,DCIS|b,L,Cyst,|c,L,Cyst,ADH", "L=1 L=0 L=?"),
         ("MRN,Side,Pathology,Pathology|a,both,Cyst,DCIS|b,both,DCIS,", "=1 LR=1"),
         ("MRN,Side,Biopsy side,Pathology|a,B,L,IDC|b,B,,IDC|c,R,,Cyst", "L=1 =1 R=0"),
-        ("MRN,Side,Cancer,Pathology|a,L,0,No DCIS seen|b,L,,Benign|c,L,0,LCIS", "L=0 L=0 L=0"),
+        ("MRN,Side,Cancer,Pathology|a,L,0,Papilloma|b,L,,Benign|c,L,0,LCIS", "L=0 L=0 L=0"),
         ("MRN,Side,Cancer,Pathology|a,L,1,Cyst|a,L,1,IDC", "L=1 L=1"),
         ("MRN,Left result,Right result|a,IDC,Normal|b,Normal,", "L=1 R=0 L=0 R=-"),
         ("MRN,left_malignant,right_malignant,left_benign|a,0,1,1", "L=0 R=1"),
@@ -71,6 +71,8 @@ def test_what_is_plain_is_read(sheet, text, expected):
         ("MRN,Side,Pathology,Excision|a,L,Benign,Small ca.", "Excision says"),
         ("MRN,Side,Pathology,Code|a,L,Benign,B3|b,L,Benign,B2", "Code says 'B3'"),
         ("MRN,Side,Result,Interval cancer|a,L,Normal,Yes", "Interval cancer says 'Yes'"),
+        ("MRN,Side,Result,Outcome at 1 year|a,L,Negative,1", "year says '1'"),
+        ("MRN,Exam date,Date,Side,Result|a,2023-03-15,2012-05-03,L,IDC", "may date the result"),
         ("MRN,Side,Result,Cancer date|a,L,Normal,2023-08-01", "Cancer date says"),
         ("MRN,Side,Cancer,Pathology|a,L,1,IDC|a,R,1,Cyst", "on line 3, Cancer says '1'"),
         ("MRN,Side,Pathology,Collected|a,L,IDC,2012-05-01", "--column diagnosis_date=Collected"),
@@ -105,7 +107,7 @@ def test_each_breast_may_have_its_own_date(sheet):
     [("Notes", "breast cancer?"), ("Diagnosis date", "2023-08-01"), ("Follow-up months", "3")],
 )
 def test_a_column_that_may_matter_is_pointed_out(sheet, heading, cell):
-    [(_, doubt)] = check_unread_columns(sheet(f"MRN,Result,{heading}|a,Normal,{cell}"))
+    [(_, doubt)] = check_unread_columns(sheet(f"MRN,Cancer,{heading}|a,0,{cell}"))
     assert doubt.startswith(heading)
 
 

@@ -53,7 +53,7 @@ def read_for_analysis(
     *,
     keep_image: bool = False,
 ) -> AnalysisInput:
-    """Raises as `read_mammogram` does. JPEG 2000 DICOM is decoded only as finely as is needed."""
+    """Raises as `read_mammogram` does. Lossy JPEG 2000 is decoded only as finely as is needed."""
     if reduced := preparations and _read_reduced(path, preparations, thumbnail_side):
         return replace(reduced, image=read_mammogram(path) if keep_image else None)
     return read_whole(path, preparations, thumbnail_side, keep_image=keep_image)

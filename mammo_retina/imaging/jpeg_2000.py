@@ -1,4 +1,7 @@
-"""Decoding a JPEG 2000 DICOM image at a fraction of its size, which takes a fraction of the time.
+"""Decoding a lossy JPEG 2000 DICOM image at a fraction of its size, in a fraction of the time.
+
+A lossless one is decoded whole, so that it gets the answer of the same pixels stored plain. The
+wavelet's own reduction differs from ours, and even from that of the image's mirror image.
 
 Pillow does this, as imagecodecs cannot. Wherever the result might not be the whole image made
 smaller, nothing is returned and the caller decodes it all, which also names any damage.
@@ -28,6 +31,8 @@ _START = b"\xff\x4f\xff\x51"
 _SIZ = struct.Struct(">8x4I16xHB")
 # The wavelet overshoots at edges, but by less than this share of the grey range.
 _OVERSHOOT = 0.25
+# Each marker segment starts with its code and its length. COD (A.6.1) names the wavelet.
+_SEGMENT, _COD, _WAVELET_AT, _IRREVERSIBLE = struct.Struct(">HH"), 0xFF52, 13, 0
 
 
 @dataclass(frozen=True)
@@ -67,7 +72,7 @@ class ReducibleImage:
 
 
 def reducible(path: Path) -> ReducibleImage | None:
-    """The file's codestream, if it is JPEG 2000 and a smaller copy would be faithful."""
+    """The file's codestream, if it is lossy JPEG 2000 and a smaller copy would be faithful."""
     header = read_dicom_header(path)
     with decoding(path):
         syntax = text(header.file_meta, "TransferSyntaxUID")
@@ -83,8 +88,20 @@ def reducible(path: Path) -> ReducibleImage | None:
             layout == [header.Columns, header.Rows, 0, 0, 1]
             and signed == header.PixelRepresentation
             and header.BitsStored <= depth <= 16
+            and _is_lossy(frame, start)
         )
     return ReducibleImage(path, header, frame[start:], depth) if as_declared else None
+
+
+def _is_lossy(frame: bytes, start: int) -> bool:
+    """By the codestream's wavelet, since the general transfer syntax allows either kind."""
+    place = start + 2
+    while place + _WAVELET_AT < len(frame):
+        code, length = _SEGMENT.unpack_from(frame, place)
+        if code == _COD:
+            return frame[place + _WAVELET_AT] == _IRREVERSIBLE
+        place += 2 + length
+    return False
 
 
 def _can_be_averaged(header: Dataset) -> bool:

@@ -11,7 +11,7 @@ from pydicom.encaps import encapsulate
 from mammo_retina.datasets.phantoms import draw_phantom
 from mammo_retina.domain.boxes import as_boxes, iou
 from mammo_retina.errors import InputError
-from mammo_retina.imaging import analysis, pictures
+from mammo_retina.imaging import analysis, jpeg_2000, pictures
 from mammo_retina.imaging.analysis import read_for_analysis, read_whole
 from mammo_retina.imaging.jpeg_2000 import ReducibleImage
 from mammo_retina.imaging.preparation import Preparation
@@ -41,6 +41,12 @@ def centre_of_spot(picture, transform):
 
 
 @pytest.fixture
+def as_if_lossy(monkeypatch):
+    """Lossless streams show what reducing costs, with no error of the compression's own."""
+    monkeypatch.setattr(jpeg_2000, "_is_lossy", lambda *_: True)
+
+
+@pytest.fixture
 def decoded(monkeypatch):
     """The factors by which each decoding reduced the image."""
     factors, reduced, whole = [], ReducibleImage.grey_pixels, analysis.read_pixels
@@ -64,6 +70,7 @@ def decoded(monkeypatch):
     ],
     ids=["plain", "16-bit stream", "wrapped", "signed", "signed 16", "inverse", "odd size"],
 )
+@pytest.mark.usefixtures("as_if_lossy")
 def test_a_quarter_size_decoding_shows_the_same(tmp_path, decoded, stored, encoding, tags):
     path = write_jpeg_2000(tmp_path / "a.dcm", stored, encoding, **tags)
     quick = read_for_analysis(path, [SMALL], 200)
@@ -88,6 +95,7 @@ def test_a_quarter_size_decoding_shows_the_same(tmp_path, decoded, stored, encod
     ],
     ids=["small breast", "outliner", "thumbnail", "fixed scale", "large working size"],
 )
+@pytest.mark.usefixtures("as_if_lossy")
 def test_no_picture_is_enlarged(tmp_path, decoded, stored, preparations, thumbnail, factors):
     path = write_jpeg_2000(tmp_path / "a.dcm", stored)
     quick = read_for_analysis(path, preparations, thumbnail)
@@ -110,6 +118,7 @@ def test_no_picture_is_enlarged(tmp_path, decoded, stored, preparations, thumbna
     ],
     ids=["overlay", "high bit", "white padding", "raw", "one resolution", "blank"],
 )
+@pytest.mark.usefixtures("as_if_lossy")
 def test_what_cannot_be_reduced_is_decoded_whole(tmp_path, stored, encoding, tags):
     path = write_jpeg_2000(tmp_path / "a.dcm", stored, encoding, **tags)
     quick, whole = read_for_analysis(path, [SMALL]), read_whole(path, [SMALL])
@@ -117,12 +126,14 @@ def test_what_cannot_be_reduced_is_decoded_whole(tmp_path, stored, encoding, tag
     assert quick.unsuitable == whole.unsuitable
 
 
+@pytest.mark.usefixtures("as_if_lossy")
 def test_a_size_that_pillow_rounds_wrongly_is_still_reduced(tmp_path, decoded):
     read_for_analysis(write_jpeg_2000(tmp_path / "a.dcm", PIXELS[:, :637].copy()), [SMALL])
     assert decoded[-1] > 1
 
 
 @pytest.mark.parametrize("lost", [2, 20_000])
+@pytest.mark.usefixtures("as_if_lossy")
 def test_a_stream_that_lacks_only_its_finest_detail_is_still_damaged(tmp_path, lost):
     frame = bytes(imagecodecs.jpeg2k_encode(PIXELS, codecformat="j2k"))[:-lost]
     tags = {"TransferSyntaxUID": uid.JPEG2000Lossless, "PixelData": encapsulate([frame])}
@@ -130,6 +141,7 @@ def test_a_stream_that_lacks_only_its_finest_detail_is_still_damaged(tmp_path, l
         read_for_analysis(write_dicom(tmp_path / "a.dcm", PIXELS, **tags), [SMALL])
 
 
+@pytest.mark.usefixtures("as_if_lossy")
 def test_the_shortcuts_give_the_same_mark_on_a_real_film(tmp_path, real_data, monkeypatch, decoded):
     """Within 0.1 of the score and 0.9 IoU, against one averaging of all 3328 x 4096 pixels."""
     film = cv2.imread(str(real_data / "cbis-ddsm-full-size/P_00081_RIGHT_MLO.jpg"), 0)
@@ -148,3 +160,20 @@ def test_the_shortcuts_give_the_same_mark_on_a_real_film(tmp_path, real_data, mo
     for mark in quick:
         assert mark.score == pytest.approx(whole.score, abs=0.1)
         assert iou(as_boxes(mark.box), as_boxes(whole.box)) > 0.9
+
+
+@pytest.mark.parametrize("wrapping", ["j2k", "jp2"])
+def test_lossless_storage_changes_no_pixel_and_only_lossy_is_reduced(tmp_path, decoded, wrapping):
+    lossy = {"codecformat": wrapping, "reversible": False, "level": 70}
+    files = (
+        write_dicom(tmp_path / "plain.dcm", PIXELS, BitsStored=12),
+        write_jpeg_2000(tmp_path / "lossless.dcm", PIXELS, {"codecformat": wrapping}),
+        write_jpeg_2000(tmp_path / "lossy.dcm", PIXELS, lossy),
+    )
+    plain, lossless, reduced = (
+        read_for_analysis(file, [SMALL]).breasts[0][SMALL] for file in files
+    )
+    assert decoded == [1, 1, 4]
+    assert_array_equal(plain.pixels, lossless.pixels)
+    assert plain.transform == lossless.transform
+    assert centre_of_spot(reduced.pixels, reduced.transform) == pytest.approx(SPOT, abs=0.6)

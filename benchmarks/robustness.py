@@ -88,9 +88,10 @@ def main() -> None:
         originals = [read_mammogram(view.path).pixels for view in views]
         for name, change in CHANGES.items():
             changed, transforms = zip(*map(change, originals), strict=True)
-            prepared = (prepare(pixels, pipeline.settings.preparation) for pixels in changed)
+            forms = pipeline.settings.preparations
+            prepared = ({each: prepare(pixels, each) for each in forms} for pixels in changed)
             evidence = zip(
-                (v.identity for v in views), map(pipeline.examine, prepared), strict=True
+                (v.identity for v in views), map(pipeline.examine_all, prepared), strict=True
             )
             judgement = pipeline.judge(list(evidence), single_view=False)
             for view, found, transform in zip(views, judgement.marks, transforms, strict=True):

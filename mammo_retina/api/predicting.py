@@ -61,7 +61,7 @@ class Prediction:
 
     @cached_property
     def exams(self) -> pd.DataFrame:
-        """A row for each exam, with its `cancer_score`."""
+        """A row for each exam, with its `cancer_score` and `density`."""
         return self._summary.tables.frame(EXAMS, self._results)
 
     def __repr__(self) -> str:
@@ -82,6 +82,7 @@ def predict(
     *,
     model: ModelLike | None = None,
     score_threshold: float | None = None,
+    prevalence: float | None = None,
     outline: bool = False,
     outline_model: PathLike | None = None,
     output_dir: PathLike | None = None,

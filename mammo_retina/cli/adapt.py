@@ -12,6 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
+    from mammo_retina.domain.result import assumption_in_words
     from mammo_retina.reporting.scores import decimal, interval_text
     from mammo_retina.workflows.adapt import adapt, left_out_text
 
@@ -31,7 +32,8 @@ def run(args: Namespace) -> int:
     outcome = (
         "has the adapted cancer score"
         if fit.wins
-        else "keeps the original ranking, recalibrated to these labels"
+        else "keeps the original ranking, since the gain's interval reaches 0, and is recalibrated"
     )
     print(f"{result.model} {outcome}")
+    print(f"Its cancer score {assumption_in_words(metrics['prevalence'])}")
     return 1 if result.errors else 0

@@ -15,6 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     from mammo_retina.datasets.results import BREASTS, DETECTIONS, EXAMS
     from mammo_retina.domain.detection import thresholds_in_words
+    from mammo_retina.domain.result import assumption_in_words
     from mammo_retina.reporting.review import PAGE
     from mammo_retina.workflows.exam_files import DICOM
     from mammo_retina.workflows.predict import predict
@@ -29,6 +30,8 @@ def run(args: Namespace) -> int:
     else:
         print(f"{summary.model.name} gives scores, and does not mark lesions")
     print(f"Scores for {summary.exams} exam(s): {folder / BREASTS} and {folder / EXAMS}")
+    if prevalence := summary.model.prevalence:
+        print(f"cancer_score {assumption_in_words(prevalence)}; --prevalence changes that")
     if summary.dicom_files:
         print(f"{summary.dicom_files} DICOM file(s): {folder / DICOM}")
     if args.report or args.small_report:

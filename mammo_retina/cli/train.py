@@ -1,4 +1,4 @@
-"""`train`: train a detector, or resume a run."""
+"""`train`: train a detector or the whole-breast network, or resume a run."""
 
 import logging
 from argparse import ArgumentParser, Namespace

@@ -26,7 +26,17 @@ _VISIT = ("study_date", "accession", "source")
 _IDENTITY = ("patient_id", "study_id", "side", "view", "modifiers", *_VISIT)
 _MARK = ("class_name", "score", "birads", "density")
 _BREAST_SCORES = ("mass_score", "cancer_score")
-_FRACTIONAL = {*BOX_COLUMNS, *_MARK[1:], "malignancy", *OUTLINE_SIZES, *_BREAST_SCORES, "cancer"}
+_ASSUMED = "assumed_prevalence"
+_FRACTIONAL = {
+    "density_score",
+    _ASSUMED,
+    *BOX_COLUMNS,
+    *_MARK[1:],
+    "malignancy",
+    *OUTLINE_SIZES,
+    *_BREAST_SCORES,
+    "cancer",
+}
 
 
 @dataclass(frozen=True)
@@ -50,8 +60,8 @@ class ResultTables:
             DETECTIONS: marks,
             CANDIDATES: marks,
             IMAGES: ("path", *_IDENTITY, "status", "reason", "file_digest", "caution"),
-            BREASTS: (*breast, *_VISIT, "first_image"),
-            EXAMS: (*exam, "source", "first_image"),
+            BREASTS: (*breast, *_VISIT, "first_image", _ASSUMED),
+            EXAMS: (*exam, "density", "density_score", "source", "first_image", _ASSUMED),
             ERRORS: ("path", "error"),
         }[table]
 
@@ -152,6 +162,8 @@ def as_frame(rows: Iterable[ResultRow], columns: Sequence[str]) -> "pd.DataFrame
         for row in rows
     ]
     kinds = {c: float if c in _FRACTIONAL else int if c == "complete" else "str" for c in columns}
+    if "density_score" in kinds:  # An exam's density is a letter, and a mark's a number.
+        kinds["density"] = "str"
     return pd.DataFrame(values, columns=columns).astype(kinds)
 
 
@@ -177,6 +189,7 @@ def _breast_rows(result: ExamResult) -> Iterator[ResultRow]:
             "mass_score": breast.mass_score,
             "cancer_score": breast.cancer_score,
             "first_image": breast.images[0].path,
+            _ASSUMED: result.prevalence,
         }
 
 
@@ -184,7 +197,10 @@ def _exam_row(result: ExamResult) -> ResultRow:
     return _identity_cells(result.identity) | {
         "complete": int(result.complete),
         "cancer_score": result.cancer_score,
+        "density": result.density,
+        "density_score": result.density_score,
         "first_image": result.images[0].path,
+        _ASSUMED: result.prevalence,
     }
 
 

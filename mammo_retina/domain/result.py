@@ -8,6 +8,7 @@ from statistics import fmean
 
 from mammo_retina.domain.detection import Detection, is_mass
 from mammo_retina.domain.exam import Exam, Identified
+from mammo_retina.domain.heat_map import HeatMap
 from mammo_retina.domain.identity import OBLIQUE_OR_LATERAL, VIEWS, ImageIdentity
 
 RAW, IMPLANT = "raw", "implant"
@@ -37,10 +38,12 @@ class ImageResult:
         exam_score: The score of a model that gives one for the whole exam, and none for a breast.
         scores_only: The model marks nothing, so the lack of marks is no finding.
         file_digest: The SHA-256 of the file that was analysed, where that is known.
-        breast_features: What `adapt` fits a cancer score on, as float64, if that was asked for.
+        breast_features: What `adapt` fits a cancer score on. Only a breast's first view has them.
         classes: What the model searched for. Empty if it does not say.
         caution: Why an analysed image is outside what the model knows: `raw`, `implant`, or both
             as `raw, implant`. A lack of marks is then no all-clear.
+        density_score: The density that this image shows, on a continuous scale from 1 to 4.
+        heat_maps: Where the whole-breast network saw signs of cancer, for each breast it shows.
     """
 
     path: Path
@@ -53,9 +56,11 @@ class ImageResult:
     exam_score: float | None = None
     scores_only: bool = False
     file_digest: str = ""
-    breast_features: bytes = b""
+    breast_features: bytes = field(default=b"", repr=False)
     classes: tuple[str, ...] = ()
     caution: str = ""
+    density_score: float | None = None
+    heat_maps: tuple[HeatMap, ...] = ()
 
     @property
     def analysed(self) -> bool:
@@ -125,12 +130,14 @@ class ExamResult:
         stray: A failed file that could be a view which the exam lacks. It is listed apart, since
             it could be another exam's too.
         class_thresholds: Each class's own threshold, where they differ. `threshold` is the lowest.
+        prevalence: The share of exams with cancer that its cancer scores assume, if that is known.
     """
 
     images: tuple[ImageResult, ...]
     threshold: float
     stray: Path | None = None
     class_thresholds: Mapping[str, float] = field(default_factory=dict, hash=False)
+    prevalence: float | None = None
 
     def threshold_of(self, class_name: str) -> float:
         return self.class_thresholds.get(class_name, self.threshold)
@@ -172,6 +179,18 @@ class ExamResult:
         return max(scores, default=None)
 
     @property
+    def density_score(self) -> float | None:
+        """The mean over its images, from 1 to 4. Spot views and the like count only if alone."""
+        graded = [(i.identity, i.density_score) for i in self.images if i.density_score]
+        scores = [score for known, score in graded if known.is_standard] or [s for _, s in graded]
+        return round(fmean(scores), 2) if scores else None
+
+    @property
+    def density(self) -> str:
+        """The BI-RADS category, A to D. Empty if the model grades no density."""
+        return "ABCD"[int(self.density_score - 0.5)] if self.density_score else ""
+
+    @property
     def complete(self) -> bool:
         """Whether both breasts are complete, and no view is missing."""
         sides = {breast.side for breast in self.breasts if breast.complete}
@@ -206,6 +225,11 @@ class ExamResult:
 
     def with_status(self, status: Status) -> list[ImageResult]:
         return [image for image in self.images if image.status is status]
+
+
+def assumption_in_words(prevalence: float) -> str:
+    """What must be said of a cancer score wherever it is shown, after its name."""
+    return f"assumes that {prevalence * 1000:g} in 1,000 exams have cancer"
 
 
 def classes_in(images: Iterable[ImageResult]) -> set[str]:

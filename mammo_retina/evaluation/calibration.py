@@ -25,21 +25,28 @@ def fit_calibration(matched: Sequence[MatchedImage]) -> Calibration:
     return Calibration(slope, intercept, fitted=True) if slope > 0.01 else Calibration()
 
 
-def class_thresholds(matched: Sequence[MatchedImage], classes: Sequence[str]) -> dict[str, float]:
+def class_thresholds(
+    matched: Sequence[MatchedImage], classes: Sequence[str], per_normal: float = MARKS_PER_NORMAL
+) -> dict[str, float]:
     """The `default_threshold` of each class, from that class's marks alone."""
 
     def of_class(one: MatchedImage, name: str) -> MatchedImage:
         return match(one.image, [mark for mark in one.marks if mark.class_name == name], HitRule())
 
-    return {name: default_threshold([of_class(m, name) for m in matched]) for name in classes}
+    return {
+        name: default_threshold([of_class(m, name) for m in matched], per_normal)
+        for name in classes
+    }
 
 
-def default_threshold(matched: Sequence[MatchedImage]) -> float:
-    """The score that gives `MARKS_PER_NORMAL` or, with too few normal images, `OPERATING_FPPI`.
+def default_threshold(
+    matched: Sequence[MatchedImage], per_normal: float = MARKS_PER_NORMAL
+) -> float:
+    """The score that gives `per_normal` marks on a normal image or, with too few, `OPERATING_FPPI`.
 
     It lies halfway between two marks' scores.
     """
-    curve, limit = froc_curve([m for m in matched if m.image.is_normal]), MARKS_PER_NORMAL
+    curve, limit = froc_curve([m for m in matched if m.image.is_normal]), per_normal
     normals = sum(m.image.is_normal for m in matched)
     if normals < MIN_NORMALS or curve.fppi[-1] <= limit:
         curve, limit = froc_curve(matched), OPERATING_FPPI

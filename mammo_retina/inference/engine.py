@@ -12,7 +12,7 @@ from mammo_retina.imaging.mammogram import Pixels
 from mammo_retina.model_files.encoder_weights import EncoderWeights
 from mammo_retina.model_files.manifest import Manifest, read_manifest
 from mammo_retina.model_files.settings import DetectorSettings
-from mammo_retina.model_files.stored import ENCODER, open_model
+from mammo_retina.model_files.stored import BREAST, ENCODER, open_model
 from mammo_retina.model_files.unet_settings import UNetSettings
 from mammo_retina.prefetch import usable_cores
 
@@ -47,6 +47,18 @@ def load_detector_engines(
     if not manifest.settings.second_stage:
         return engine, None, manifest
     return engine, KerasEngine(build_encoder(EncoderWeights.from_snapshot(path))), manifest
+
+
+def load_breast_engine(path: Path, threads: int | None = None) -> Engine:
+    """The whole-breast network."""
+    model = open_model(path)
+    if model.is_export:
+        return OnnxEngine(path, threads, graph=model.network(BREAST))
+
+    from mammo_retina.inference.keras_engine import KerasEngine
+    from mammo_retina.networks.whole_breast import build_whole_breast
+
+    return KerasEngine(build_whole_breast(EncoderWeights(model.network(BREAST))))
 
 
 def load_unet_engine(path: Path, threads: int | None = None) -> tuple[Engine, UNetSettings]:

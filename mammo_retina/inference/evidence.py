@@ -14,6 +14,7 @@ from mammo_retina.imaging.tiles import Tile
 from mammo_retina.inference.engine import Engine
 from mammo_retina.inference.merging import Candidates
 from mammo_retina.inference.pairing import Placement
+from mammo_retina.inference.whole_breast import Overview
 from mammo_retina.model_files.second_stage import Cropping
 
 Embeddings = NDArray[np.float32]
@@ -31,11 +32,13 @@ class Evidence:
     Attributes:
         candidates: In the file's coordinates, best first, with the detector's calibrated scores.
         embeddings: A row for each of the first few candidates.
+        overview: What the whole-breast network made of the view, if the model has one.
     """
 
     candidates: Candidates
     embeddings: Embeddings
     placement: Placement
+    overview: Overview | None = None
 
 
 def look_closer(

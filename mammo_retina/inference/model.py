@@ -32,6 +32,8 @@ class ModelDescription:
         threshold: The score from which a mark is shown, unless its class has its own.
         estimates: Those of `birads` and `density` that are shown to beat a constant.
         class_thresholds: Each class's own threshold, where they differ. `threshold` is the lowest.
+        prevalence: The share of exams with cancer that its scores assume, if that is known.
+        features_digest: Changes with whatever can change a breast's features.
     """
 
     name: str
@@ -41,11 +43,18 @@ class ModelDescription:
     threshold: float = 0.0
     estimates: frozenset[str] = frozenset()
     class_thresholds: Mapping[str, float] = field(default_factory=dict, hash=False)
+    prevalence: float | None = None
+    features_digest: str = ""
 
     def exam_result(self, images: Iterable[ImageResult]) -> ExamResult:
-        """An exam's result, with this model's classes and thresholds."""
+        """An exam's result, with this model's classes, thresholds and prevalence."""
         stated = tuple(replace(i, classes=self.classes) if i.searched else i for i in images)
-        return ExamResult(stated, self.threshold, class_thresholds=self.class_thresholds)
+        return ExamResult(
+            stated,
+            self.threshold,
+            class_thresholds=self.class_thresholds,
+            prevalence=self.prevalence,
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """From a prepared image to its detections: cut, run, merge, and map back to the file."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,14 +12,16 @@ from mammo_retina.domain.boxes import Floats, as_boxes, centres, clip, contains,
 from mammo_retina.domain.detection import Detection, as_stored
 from mammo_retina.domain.identity import ImageIdentity
 from mammo_retina.imaging.mammogram import Pixels
-from mammo_retina.imaging.preparation import PreparedImage
+from mammo_retina.imaging.preparation import Preparation, PreparedImage
 from mammo_retina.imaging.tiles import Tile, tile_grid
 from mammo_retina.imaging.transform import Transform
-from mammo_retina.inference.engine import Engine, load_detector_engines
+from mammo_retina.inference.engine import Engine, load_breast_engine, load_detector_engines
 from mammo_retina.inference.evidence import NO_EMBEDDINGS, Evidence, look_closer
 from mammo_retina.inference.merging import Candidates, merge
 from mammo_retina.inference.pairing import Placement
-from mammo_retina.inference.second_stage import SUMMARY_FEATURES, BreastReader, View, sigmoid
+from mammo_retina.inference.second_stage import BreastReader, View, sigmoid
+from mammo_retina.inference.whole_breast import survey
+from mammo_retina.model_files.breast import WHOLE_BREAST, Features
 from mammo_retina.model_files.manifest import Manifest, describe
 from mammo_retina.model_files.settings import ATTRIBUTE_MIDDLES, ATTRIBUTE_SCALES, DetectorSettings
 
@@ -55,12 +57,12 @@ def middle_window(prepared: PreparedImage, settings: DetectorSettings) -> Pixels
 class Judgement:
     """The marks of each view of a breast, best first, and the probability that it has cancer.
 
-    `breast_features` is what `adapt` fits a site's own cancer score on. It is empty without one.
+    `breast_features` are what a breast head can read. There are none without a cancer score.
     """
 
     marks: list[list[Detection]]
     cancer_score: float | None = None
-    breast_features: Floats = field(default_factory=lambda: np.empty(0))
+    breast_features: Features = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -71,11 +73,13 @@ class Pipeline:
     settings: DetectorSettings
     encoder: Engine | None = None
     provenance: dict[str, Any] = field(default_factory=dict)
+    whole_breast: Engine | None = None
 
     @classmethod
     def load(cls, model: Path, threads: int | None = None) -> "Pipeline":
         engine, encoder, manifest = load_detector_engines(model, threads)
-        return cls(engine, manifest.settings, encoder, manifest.provenance)
+        whole = load_breast_engine(model, threads) if manifest.settings.whole_breast else None
+        return cls(engine, manifest.settings, encoder, manifest.provenance, whole)
 
     @property
     def manifest(self) -> Manifest[DetectorSettings]:
@@ -85,8 +89,16 @@ class Pipeline:
         """Every candidate of an image that is judged alone, best first."""
         return self.judge([(ImageIdentity(), self.examine(prepared))], single_view=True).marks[0]
 
+    def examine_all(self, forms: Mapping[Preparation, PreparedImage]) -> Evidence:
+        """All the work on one image's pixels, given in each of the settings' `preparations`."""
+        evidence, whole = self.examine(forms[self.settings.preparation]), self.settings.whole_breast
+        if not (whole and self.whole_breast):
+            return evidence
+        overview = survey(self.whole_breast, forms[whole.preparation], whole.window)
+        return replace(evidence, overview=overview)
+
     def examine(self, prepared: PreparedImage) -> Evidence:
-        """All the work on one image's pixels."""
+        """The work on one image's pixels that its marks need."""
         found = self.calibrated(self.merged(prepared))
         if self.encoder and self.settings.second_stage:
             return look_closer(self.encoder, self.settings.second_stage.cropping, prepared, found)
@@ -96,19 +108,21 @@ class Pipeline:
         self, views: Sequence[tuple[ImageIdentity, Evidence]], single_view: bool
     ) -> Judgement:
         """One breast's views together or, with `single_view`, each without the others' support."""
-        stage = self.settings.second_stage
-        if not stage:
-            return Judgement([self.detections(evidence.candidates) for _, evidence in views])
-        reader = BreastReader(stage.scoring, [View.of(*v, stage.heads) for v in views], single_view)
-        knows_cancer = stage.heads.malignant is not None
-        marks = [self._revised(reader, view, knows_cancer) for view in range(len(views))]
-        if not knows_cancer:
+        stage, head = self.settings.second_stage, self.settings.cancer_head
+        features: dict[str, Floats] = {}
+        if stage:
+            seen = [View.of(*view, stage.heads) for view in views]
+            reader = BreastReader(stage.scoring, seen, single_view)
+            marks = [self._revised(reader, view) for view in range(len(views))]
+            if self.settings.marks_know_cancer:
+                features = reader.breast_features(len(stage.heads.mass.weights))
+        else:
+            marks = [self.detections(evidence.candidates) for _, evidence in views]
+        if logits := [evidence.overview.logit for _, evidence in views if evidence.overview]:
+            features[WHOLE_BREAST] = np.mean(logits, keepdims=True)
+        if not head or not features.keys() >= head.weights.keys():
             return Judgement(marks)
-        # A breast without a candidate has no embedding.
-        width = SUMMARY_FEATURES + len(stage.heads.mass.weights)
-        features = np.pad(reader.site_features, (0, width - len(reader.site_features)))
-        cancer = sigmoid(stage.site(features) if stage.site else features[0])
-        return Judgement(marks, as_stored(float(cancer)), features)
+        return Judgement(marks, as_stored(float(sigmoid(head.logit(features)))), features)
 
     def calibrated(self, merged: Candidates) -> Candidates:
         return replace(merged, scores=self.settings.calibration(merged.scores))
@@ -143,9 +157,9 @@ class Pipeline:
             )
         ]
 
-    def _revised(self, reader: BreastReader, view: int, knows_cancer: bool) -> list[Detection]:
+    def _revised(self, reader: BreastReader, view: int) -> list[Detection]:
         """The detector's marks with the second stage's answers, in their new order."""
-        birads, marks = reader.birads[view], []
+        birads, marks, knows_cancer = reader.birads[view], [], self.settings.marks_know_cancer
         for place, mark in enumerate(self.detections(reader.views[view].evidence.candidates)):
             revised = replace(
                 mark,

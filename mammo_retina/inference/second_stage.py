@@ -20,7 +20,17 @@ from mammo_retina.domain.boxes import Floats
 from mammo_retina.domain.identity import ImageIdentity
 from mammo_retina.inference.evidence import Evidence
 from mammo_retina.inference.pairing import can_pair, mismatches
-from mammo_retina.model_files.second_stage import Heads, Linear, Scoring
+from mammo_retina.model_files.breast import (
+    BEST_MASS,
+    BEST_SCORE,
+    EMBEDDING,
+    FIRST_MALIGNANT,
+    LEAST_MALIGNANCY,
+    MARKS_CANCER,
+    TOTAL_SCORE,
+)
+from mammo_retina.model_files.linear import Linear
+from mammo_retina.model_files.second_stage import Heads, Scoring
 
 # The support that a candidate has with no partner at all. It bounds what a mass loses by showing
 # in one view only.
@@ -31,8 +41,6 @@ MIN_MATCHED_SCORE = 0.05
 MAX_PAIRED_VIEWS = 8
 # What stands for the best mark of a view that has none.
 NEGLIGIBLE = 1e-4
-# `BreastReader.site_features` starts with this many scalars.
-SUMMARY_FEATURES = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,23 +173,22 @@ class BreastReader:
         weighted = [m / np.sqrt(s) for m, s in zip(self.malignancies, self.scores, strict=True)]
         return np.array([logit(_best_of_each(weighted).mean())])
 
-    @cached_property
-    def site_features(self) -> Floats:
-        """The cancer score's logit, other summaries, and the mean embedding of the likely marks."""
-        summaries = [
-            self.scoring.cancer(self.cancer_features),
-            logit(_best_of_each(self.malignancies).min()),
-            logit(_best_of_each(self.scores).mean()),
-            np.log(NEGLIGIBLE + np.mean([scores.sum() for scores in self.scores])),
-            np.mean([view.mass.max(initial=np.log(NEGLIGIBLE)) for view in self.views]),
-            np.mean([view.malignant[:1].sum() for view in self.views]),
-        ]
+    def breast_features(self, embedding_width: int) -> dict[str, Floats]:
+        """The marks' part of what a breast head can read."""
+        summaries = {
+            MARKS_CANCER: self.scoring.cancer(self.cancer_features),
+            LEAST_MALIGNANCY: logit(_best_of_each(self.malignancies).min()),
+            BEST_SCORE: logit(_best_of_each(self.scores).mean()),
+            TOTAL_SCORE: np.log(NEGLIGIBLE + np.mean([scores.sum() for scores in self.scores])),
+            BEST_MASS: np.mean([view.mass.max(initial=np.log(NEGLIGIBLE)) for view in self.views]),
+            FIRST_MALIGNANT: np.mean([view.malignant[:1].sum() for view in self.views]),
+        }
         looked = [(v, s[: len(v.mass)]) for v, s in zip(self.views, self.scores, strict=True)]
-        rows = [view.evidence.embeddings for view, weights in looked if len(weights)]
-        if not rows:
-            return np.array(summaries)
-        weights = np.concatenate([weights for _, weights in looked])
-        return np.append(summaries, np.average(np.vstack(rows), axis=0, weights=weights))
+        embedding = np.zeros(embedding_width)
+        if rows := [view.evidence.embeddings for view, weights in looked if len(weights)]:
+            weights = np.concatenate([weights for _, weights in looked])
+            embedding = np.average(np.vstack(rows), axis=0, weights=weights)
+        return {name: np.array([v]) for name, v in summaries.items()} | {EMBEDDING: embedding}
 
     @cached_property
     def match_ids(self) -> list[list[str | None]]:

@@ -18,7 +18,6 @@ class PredictorSpec(PreparationOverrides, MergingOverrides, ArchitectureOverride
 
     Attributes:
         model: None is the bundled one, wherever the worker has installed it.
-        breast_features: Keep in each result what `adapt` fits on.
     """
 
     model: Path | UserCode | None = None
@@ -29,7 +28,7 @@ class PredictorSpec(PreparationOverrides, MergingOverrides, ArchitectureOverride
     combine: Literal["mean", "max"] = "mean"
     force: bool = False
     threads: int | None = None
-    breast_features: bool = False
+    prevalence: float | None = None
 
 
 def is_code(model: Path) -> bool:

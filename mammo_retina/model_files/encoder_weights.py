@@ -1,4 +1,5 @@
-"""The weights of the second stage's encoder: DINOv2's and, once it is tuned, its adapters.
+"""The weights of the second stage's encoder, or of the whole-breast network: DINOv2's and, once it
+is tuned, its adapters.
 
 They travel as one compressed `.npz` of 7-bit kernels, a fifth of their size in float32, which is
 what the int8 export uses too.
@@ -27,6 +28,8 @@ PATCH = 14
 # The later blocks describe everyday objects, and tell cancers from benign masses less well.
 BLOCKS = 6
 LARGEST_LEVEL = 64
+# The names of the arrays of the whole-breast network's head start with this.
+HEAD = "head."
 IMAGENET_MEAN, IMAGENET_SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
 
 Array = NDArray[np.float32]
@@ -69,6 +72,33 @@ class EncoderWeights:
     def side(self) -> int:
         """Of the crops that it takes, in pixels."""
         return math.isqrt(len(self._arrays["positions"]) - 1) * PATCH
+
+    @property
+    def blocks(self) -> int:
+        return sum(name.endswith("qkv.gain") for name in self._arrays)
+
+    @property
+    def width(self) -> int:
+        """Of a token."""
+        return int(self._arrays["positions"].shape[1])
+
+    @property
+    def head(self) -> Weights:
+        return {name: array for name, array in self._arrays.items() if name.startswith(HEAD)}
+
+    @property
+    def blocks_digest(self) -> str:
+        """Equal for weights that give equal tokens, whatever their heads."""
+        names = sorted(self._arrays.keys() - self.head.keys())
+        return hashlib.sha256(b"".join(self._arrays[name].tobytes() for name in names)).hexdigest()
+
+    def first_blocks(self, count: int) -> "EncoderWeights":
+        later = tuple(f"{block}." for block in range(count, self.blocks))
+        return self._of({k: array for k, array in self._arrays.items() if not k.startswith(later)})
+
+    def with_arrays(self, arrays: Weights) -> "EncoderWeights":
+        """With further arrays, such as the whole-breast network's head, or new values for them."""
+        return self._of(self._arrays | arrays)
 
     @property
     def adapters(self) -> Weights:

@@ -14,7 +14,8 @@ from mammo_retina.model_files.stored import MANIFEST as MANIFEST
 from mammo_retina.model_files.stored import open_model, open_snapshot
 
 # Version 2 added the second stage, 3 the detector's scale and the encoder's adapters, and 4
-# networks by name, models in parts, and a threshold for each class.
+# networks by name, models in parts, a threshold for each class, the whole-breast network and the
+# breast head.
 FORMAT_VERSION = 4
 # The key, in the provenance, of each estimate's mean error beside that of a constant.
 ESTIMATES = "estimates"

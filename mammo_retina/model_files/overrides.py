@@ -65,6 +65,13 @@ def with_threshold(settings: DetectorSettings, threshold: float | None) -> Detec
     return replace(settings, threshold=threshold, class_thresholds={})
 
 
+def with_prevalence(settings: DetectorSettings, prevalence: float | None) -> DetectorSettings:
+    """Only a breast head is known apart from the share of cancers that it was fitted on."""
+    if prevalence is None or not settings.breast_head:
+        return settings
+    return replace(settings, breast_head=replace(settings.breast_head, prevalence=prevalence))
+
+
 def with_merging(settings: DetectorSettings, chosen: MergingOverrides) -> DetectorSettings:
     settings = settings.without_rescoring() if chosen.no_rescore else settings
     merging = updated(

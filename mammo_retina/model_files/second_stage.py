@@ -5,22 +5,27 @@
 
 from dataclasses import dataclass, field
 
-import numpy as np
-from numpy.typing import ArrayLike
+from mammo_retina.model_files.breast import (
+    BEST_MASS,
+    BEST_SCORE,
+    EMBEDDING,
+    FIRST_MALIGNANT,
+    LEAST_MALIGNANCY,
+    MARKS_CANCER,
+    TOTAL_SCORE,
+    BreastHead,
+)
+from mammo_retina.model_files.linear import Linear
 
-from mammo_retina.domain.boxes import Floats
-
-
-@dataclass(frozen=True)
-class Linear:
-    """A weighted sum of features, which is a logit wherever a probability is wanted."""
-
-    weights: tuple[float, ...]
-    bias: float = 0.0
-
-    def __call__(self, features: ArrayLike) -> Floats:
-        """`features` has one value for each weight along its last axis."""
-        return np.asarray(np.asarray(features) @ np.array(self.weights) + self.bias)
+# What the first weights of `SecondStage.site` read. The embedding follows.
+_SITE_SUMMARIES = (
+    MARKS_CANCER,
+    LEAST_MALIGNANCY,
+    BEST_SCORE,
+    TOTAL_SCORE,
+    BEST_MASS,
+    FIRST_MALIGNANT,
+)
 
 
 @dataclass(frozen=True)
@@ -63,7 +68,7 @@ class Scoring:
 class SecondStage:
     """`encoder` is a digest of the encoder's weights, without which the heads mean nothing.
 
-    `site` is the cancer head that `adapt` has fitted, if any.
+    `site` is the cancer head that `adapt` fitted in format versions 2 and 3, if any.
     """
 
     encoder: str
@@ -71,3 +76,13 @@ class SecondStage:
     scoring: Scoring = field(default_factory=Scoring)
     cropping: Cropping = field(default_factory=Cropping)
     site: Linear | None = None
+
+    @property
+    def own_head(self) -> BreastHead:
+        """The cancer score of a model that has no breast head, under the features' names."""
+        if not self.site:
+            return BreastHead({MARKS_CANCER: (1,)}, prevalence=None)
+        named = zip(_SITE_SUMMARIES, self.site.weights, strict=False)
+        weights: dict[str, tuple[float, ...]] = {name: (weight,) for name, weight in named}
+        weights[EMBEDDING] = self.site.weights[len(_SITE_SUMMARIES) :]
+        return BreastHead(weights, self.site.bias, prevalence=None)

@@ -10,6 +10,7 @@ from mammo_retina.domain.boxes import Floats
 from mammo_retina.errors import InputError
 from mammo_retina.imaging.preparation import Preparation
 from mammo_retina.imaging.tiles import Tiling
+from mammo_retina.model_files.breast import BreastHead, WholeBreast
 from mammo_retina.model_files.second_stage import SecondStage
 
 BACKBONES = ("resnet18", "resnet34", "resnet50", "resnet101")
@@ -100,6 +101,32 @@ class DetectorSettings:
     second_stage: SecondStage | None = None
     # Each class's own threshold, where they differ. `threshold` is then the lowest.
     class_thresholds: Mapping[str, float] = field(default_factory=dict, hash=False)
+    whole_breast: WholeBreast | None = None
+    breast_head: BreastHead | None = None
+
+    @property
+    def preparations(self) -> frozenset[Preparation]:
+        """The forms in which the model's networks take an image."""
+        whole = [self.whole_breast.preparation] if self.whole_breast else []
+        return frozenset([self.preparation, *whole])
+
+    @property
+    def marks_know_cancer(self) -> bool:
+        return bool(self.second_stage and self.second_stage.heads.malignant)
+
+    @property
+    def cancer_head(self) -> BreastHead | None:
+        """What gives the cancer score, if the model has one."""
+        stage = self.second_stage if self.marks_know_cancer else None
+        return self.breast_head or (stage.own_head if stage else None)
+
+    def without_breast(self) -> "DetectorSettings":
+        """Without the whole-breast network and the breast head."""
+        return replace(self, whole_breast=None, breast_head=None)
+
+    def detector_alone(self) -> "DetectorSettings":
+        """For a run that changes the detector, after which all else must be fitted again."""
+        return replace(self.without_breast(), second_stage=None)
 
     def with_thresholds(self, by_class: Mapping[str, float]) -> "DetectorSettings":
         own = dict(by_class) if len(set(by_class.values())) > 1 else {}

@@ -23,7 +23,7 @@ from mammo_retina.model_files import onnx_fields
 # The name of the member in a `.keras` archive, and of the metadata entry in an ONNX file.
 MANIFEST = "mammo_retina.json"
 # The networks' names. The main one is the detector, or the U-Net.
-MAIN, ENCODER = "main", "encoder"
+MAIN, ENCODER, BREAST = "main", "encoder", "breast"
 OPTIMIZER = "optimizer.npz"
 FOREIGN_SUFFIXES = (".pt", ".pth", ".ckpt", ".safetensors", ".h5", ".hdf5")
 

@@ -27,7 +27,7 @@ def build_encoder(stored: EncoderWeights) -> keras.Model:
     """From crops with greys of 0 to 1 to their embeddings."""
     weights = stored.unpacked()
     crop = keras.Input((stored.side, stored.side, 1), name="image")
-    tokens = _tokens(crop, weights, lambda x, name: _frozen(x, weights, name))
+    tokens = patch_tokens(crop, weights, lambda x, name: frozen_dense(x, weights, name))
     return keras.Model(crop, _embedding(tokens))
 
 
@@ -35,7 +35,7 @@ def build_tunable_encoder(stored: EncoderWeights, answers: int) -> keras.Model:
     """From crops to some `answers` for each, and to a logit for each of its patches."""
     weights, adapters = stored.plain().unpacked(), stored.adapters
     crop = keras.Input((stored.side, stored.side, 1), name="image")
-    tokens = _tokens(crop, weights, lambda x, name: _adapted(x, weights, adapters, name))
+    tokens = patch_tokens(crop, weights, lambda x, name: adapted_dense(x, weights, name, adapters))
     standardised = keras.layers.BatchNormalization(momentum=0.9, center=False, scale=False)(
         _embedding(tokens)
     )
@@ -56,7 +56,7 @@ def tuned_weights(tunable: keras.Model, stored: EncoderWeights) -> EncoderWeight
     return stored.with_adapters(adapters)
 
 
-def _tokens(crop: keras.KerasTensor, weights: Weights, dense: Dense) -> keras.KerasTensor:
+def patch_tokens(crop: keras.KerasTensor, weights: Weights, dense: Dense) -> keras.KerasTensor:
     """A normalised token for each patch."""
     grid = crop.shape[1] // PATCH
     patches = ops.transpose(ops.reshape(crop, (-1, grid, PATCH, grid, PATCH)), (0, 1, 3, 2, 4))
@@ -108,7 +108,7 @@ def _gelu(x: keras.KerasTensor) -> keras.KerasTensor:
     return x * (1 + ops.erf(x / 2**0.5)) * 0.5
 
 
-def _frozen(x: keras.KerasTensor, weights: Weights, name: str) -> keras.KerasTensor:
+def frozen_dense(x: keras.KerasTensor, weights: Weights, name: str) -> keras.KerasTensor:
     kernel, bias = weights[f"{name}.kernel"], weights[f"{name}.bias"]
     layer = keras.layers.Dense(len(bias), kernel_initializer="zeros", trainable=False, name=name)
     y = layer(x)
@@ -116,8 +116,8 @@ def _frozen(x: keras.KerasTensor, weights: Weights, name: str) -> keras.KerasTen
     return y
 
 
-def _adapted(
-    x: keras.KerasTensor, weights: Weights, adapters: Weights, name: str
+def adapted_dense(
+    x: keras.KerasTensor, weights: Weights, name: str, adapters: Weights
 ) -> keras.KerasTensor:
     """Keras's own adapters compute the whole kernel's gradient, which is not needed."""
     scale = _output_scale(weights, name)
@@ -128,7 +128,7 @@ def _adapted(
             ("up", len(scale), "zeros"),
         )
     )
-    y = _frozen(x, weights, name) + up(down(x)) * scale
+    y = frozen_dense(x, weights, name) + up(down(x)) * scale
     if adapters:
         down.set_weights([adapters[down.name]])
         up.set_weights([adapters[up.name] / scale])

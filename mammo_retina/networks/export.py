@@ -18,13 +18,15 @@ from mammo_retina.model_files.encoder_weights import EncoderWeights
 from mammo_retina.model_files.manifest import Manifest
 from mammo_retina.model_files.onnx_file import save_onnx
 from mammo_retina.model_files.settings import DetectorSettings
-from mammo_retina.model_files.stored import ENCODER, MAIN
+from mammo_retina.model_files.stored import BREAST, ENCODER, MAIN
 from mammo_retina.model_files.unet_settings import UNetSettings
 from mammo_retina.networks.encoder import build_encoder
 from mammo_retina.networks.retinanet import with_box_decoding
+from mammo_retina.networks.whole_breast import build_whole_breast
 
 INPUT = "image"
 OPSET = 17
+DENSE_LAYERS_IN_A_BLOCK = 4
 # Each of tf2onnx's passes takes memory for another copy of the weights, so only these run.
 PASSES = {
     "transposes": optimizer.TransposeOptimizer,
@@ -39,9 +41,12 @@ def export_detector(
     manifest: Manifest[DetectorSettings],
     encoder: EncoderWeights | None = None,
     int8_examples: Iterable[Pixels] | None = None,
+    whole_breast: EncoderWeights | None = None,
 ) -> None:
     """`int8_examples` are batches like those it will see, which set each activation's range."""
     further = {ENCODER: encoder_graph(encoder, int8_examples is not None)} if encoder else {}
+    if whole_breast:
+        further[BREAST] = whole_breast_graph(whole_breast, int8_examples is not None)
     graphs = {MAIN: detector_graph(network, manifest.settings, int8_examples), **further}
     save_onnx(path, {name: graph.SerializeToString() for name, graph in graphs.items()}, manifest)
 
@@ -56,7 +61,12 @@ def detector_graph(
 
 def encoder_graph(encoder: EncoderWeights, int8: bool) -> onnx.ModelProto:
     graph = _converted(build_encoder(encoder), ("embedding",))
-    return _with_int8_products(graph) if int8 else graph
+    return _with_int8_products(graph, encoder.blocks) if int8 else graph
+
+
+def whole_breast_graph(weights: EncoderWeights, int8: bool) -> onnx.ModelProto:
+    graph = _converted(build_whole_breast(weights), ("logits", "tokens"))
+    return _with_int8_products(graph, weights.blocks) if int8 else graph
 
 
 def export_unet(path: Path, network: keras.Model, manifest: Manifest[UNetSettings]) -> None:
@@ -82,14 +92,15 @@ def _converted(
     return model
 
 
-def _with_int8_products(encoder: onnx.ModelProto) -> onnx.ModelProto:
+def _with_int8_products(encoder: onnx.ModelProto, blocks: int) -> onnx.ModelProto:
     """The blocks' dense layers in int8. Their inputs vary too much for fixed ranges."""
     kernels = {tensor.name for tensor in encoder.graph.initializer if len(tensor.dims) == 2}
-    _patches, *dense, _pooling = (
+    _patches, *later = (
         node.name
         for node in encoder.graph.node
         if node.op_type == "MatMul" and node.input[1] in kernels
     )
+    dense = later[: DENSE_LAYERS_IN_A_BLOCK * blocks]
     with tempfile.TemporaryDirectory() as folder:
         plain, result = Path(folder, "plain.onnx"), Path(folder, "int8.onnx")
         quantization.quant_pre_process(

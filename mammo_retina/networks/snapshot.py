@@ -1,9 +1,9 @@
-"""Snapshots: a `.keras` archive with our manifest, the second stage's encoder and, for resuming,
+"""Snapshots: a `.keras` archive with our manifest, the model's further networks and, for resuming,
 the optimizer's state."""
 
 import io
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,14 @@ from mammo_retina.atomic import replacing
 from mammo_retina.errors import InputError
 from mammo_retina.model_files.encoder_weights import EncoderWeights
 from mammo_retina.model_files.manifest import Manifest
-from mammo_retina.model_files.stored import ENCODER, MANIFEST, OPTIMIZER, open_snapshot
+from mammo_retina.model_files.stored import (
+    BREAST,
+    ENCODER,
+    MAIN,
+    MANIFEST,
+    OPTIMIZER,
+    open_snapshot,
+)
 from mammo_retina.networks.normalisation import FusedBatchNormalization
 
 WEIGHTS = "model.weights.h5"
@@ -34,6 +41,7 @@ def save_snapshot(
     optimizer_state: Sequence[NDArray[Any]] = (),
     *,
     encoder: EncoderWeights | None = None,
+    whole_breast: EncoderWeights | None = None,
     float16: bool = False,
 ) -> None:
     with replacing(path) as scratch:
@@ -44,9 +52,31 @@ def save_snapshot(
             archive.writestr(MANIFEST, manifest.encode())
             if encoder:
                 archive.writestr(ENCODER, encoder.packed)
-            if optimizer_state:
-                with archive.open(OPTIMIZER, "w", force_zip64=True) as member:
-                    np.savez(member, *optimizer_state)
+            if whole_breast:
+                archive.writestr(BREAST, whole_breast.packed)
+            _add_state(archive, optimizer_state)
+
+
+def assemble_snapshot(
+    path: Path,
+    networks: Mapping[str, bytes],
+    manifest: Manifest[Any],
+    optimizer_state: Sequence[NDArray[Any]] = (),
+) -> None:
+    """A snapshot of networks by name, as `StoredModel.network` gives them."""
+    with replacing(path) as scratch:
+        scratch.write_bytes(networks[MAIN])
+        with zipfile.ZipFile(scratch, "a") as archive:
+            archive.writestr(MANIFEST, manifest.encode())
+            for name in sorted(networks.keys() - {MAIN}):
+                archive.writestr(name, networks[name])
+            _add_state(archive, optimizer_state)
+
+
+def _add_state(archive: zipfile.ZipFile, optimizer_state: Sequence[NDArray[Any]]) -> None:
+    if optimizer_state:
+        with archive.open(OPTIMIZER, "w", force_zip64=True) as member:
+            np.savez(member, *optimizer_state)
 
 
 def load_network(path: Path) -> keras.Model:

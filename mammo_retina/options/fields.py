@@ -9,6 +9,7 @@ from msgspec import Meta
 Count = Annotated[int, Meta(ge=1)]
 Natural = Annotated[int, Meta(ge=0)]
 Fraction = Annotated[float, Meta(ge=0, le=1)]
+Prevalence = Annotated[float, Meta(gt=0, lt=1)]
 NonNegative = Annotated[float, Meta(ge=0)]
 Seed = Annotated[int, Meta(ge=0, le=2**32 - 1)]
 
@@ -57,6 +58,16 @@ def classes_option() -> Any:
 
 def add_option() -> Any:
     return option((), "further tables to pool with the first", metavar="TABLE")
+
+
+def confounder_option(**command_line: Any) -> Any:
+    text = "compare cancers only with healthy breasts of the same value here, such as the machine"
+    return option(None, text, metavar="COLUMN", **command_line)
+
+
+def prevalence_option() -> Any:
+    text = "the share of exams with cancer that cancer_score assumes (default: the model's, 0.007)"
+    return option(None, text, metavar="P")
 
 
 def seed_option() -> Any:

@@ -12,7 +12,9 @@ from mammo_retina.options.fields import (
     Count,
     Fraction,
     NonNegative,
+    Prevalence,
     option,
+    prevalence_option,
 )
 from mammo_retina.options.models import (
     ModelOptions,
@@ -53,6 +55,7 @@ class SendOptions(PeerOptions):
 @dataclass(frozen=True, kw_only=True)
 class AnalysisOptions(ModelOptions):
     score_threshold: Fraction | None = _results(None, "default: the model's own")
+    prevalence: Prevalence | None = prevalence_option()
     dicom: bool = _results(False, "also send a TID 1500 report and presentation states")
     cad_sr: bool = _results(True, "send a Mammography CAD SR")
 

@@ -6,9 +6,11 @@ from pathlib import Path
 from mammo_retina.options.fields import (
     REQUIRED,
     Fraction,
+    Prevalence,
     option,
     output_dir_option,
     overwrite_option,
+    prevalence_option,
 )
 from mammo_retina.options.models import (
     ModelOptions,
@@ -26,6 +28,7 @@ class PredictOptions(ModelOptions):
     score_threshold: Fraction | None = option(
         None, "leave out marks below this score (default: the model's; 0 keeps every candidate)"
     )
+    prevalence: Prevalence | None = prevalence_option()
     outline: bool = option(False, "also outline and measure each mass")
     outline_model: Path | None = option(None, "outline with this U-Net (default: bundled)")
     output_dir: Path | None = output_dir_option(None)

@@ -17,6 +17,7 @@ from mammo_retina.options.fields import (
     annotations_option,
     cache_dir_option,
     classes_option,
+    confounder_option,
     gpu_option,
     option,
     output_dir_option,
@@ -35,6 +36,8 @@ _hardware = partial(option, group="hardware")
 _tiles = partial(option, group="tiles")
 _start = partial(option, group="first weights")
 _second_stage = partial(option, group="second stage, fitted after the last epoch")
+_WHOLE_BREAST = "whole-breast network, which learns from labels"
+_whole_breast = partial(option, group=_WHOLE_BREAST)
 _keras_retinanet = partial(option, group="more of keras-retinanet's flags")
 _pictures = partial(option, group="pictures (default: both anchors and annotations)")
 
@@ -50,7 +53,9 @@ class RunOptions:
     snapshot: Path | None = _start(None, "resume a run from its last.keras")
     epochs: Count | None = _schedule(None, "how many epochs the run has")
     steps: Count | None = _schedule(None, "how many steps an epoch has")
-    batch_size: Count | None = _schedule(None, "how many tiles a step has, over all devices")
+    batch_size: Count | None = _schedule(
+        None, "how many tiles or images a step has, over all devices"
+    )
     lr: NonNegative | None = _schedule(None, "the highest learning rate")
     initial_epoch: Natural | None = _schedule(None, "skip this many epochs of the schedule")
     time_limit: NonNegative | None = _schedule(
@@ -104,14 +109,32 @@ class TileOptions(PreparationOverrides, ArchitectureOverrides):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainOptions(TileOptions, RunOptions):
+class WholeBreastOptions:
+    """The options of `train` that only the whole-breast network has."""
+
+    whole_breast: bool | None = _whole_breast(
+        None, "train it, and not the detector (default: if the first table is one of labels)"
+    )
+    breast_size: Annotated[int, Meta(ge=140, le=10_000)] | None = _whole_breast(
+        None, "the breast's long side, in pixels (default: 420)", metavar="PX"
+    )
+    breast_blocks: Annotated[int, Meta(ge=1, le=6)] | None = _whole_breast(
+        None, "how many of the encoder's six blocks it has (default: 6)", metavar="N"
+    )
+    confounder: str | None = confounder_option(group=_WHOLE_BREAST)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainOptions(WholeBreastOptions, TileOptions, RunOptions):
     snapshot_path: Path | None = option(None, "the run's folder (default: a new snapshots/run-N)")
     weights: Path | None = _start(
         None, "start from 'bundled', a .keras snapshot, or a timm .safetensors file"
     )
     imagenet_weights: bool = _start(False, "start from a download from Hugging Face (the default)")
     no_weights: bool = _start(False, "start from random weights")
-    freeze_backbone: bool = _start(False, "leave the ResNet as it is")
+    freeze_backbone: bool = _start(
+        False, "leave the ResNet, or the whole-breast network's blocks, as it is"
+    )
     no_attributes: bool = _start(False, "estimate no BI-RADS or density")
     no_second_stage: bool = _second_stage(False, "train the detector alone, without a cancer score")
     second_stage_images: Count | None = _second_stage(

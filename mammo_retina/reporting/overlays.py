@@ -1,4 +1,7 @@
-"""Boxes drawn on images: truth in blue and detections in red, as in Martins 2019."""
+"""Boxes drawn on images: truth in blue and detections in red, as in Martins 2019.
+
+A heat map lies under them, in amber.
+"""
 
 import hashlib
 import os
@@ -12,9 +15,11 @@ import numpy as np
 from mammo_retina.domain.annotation import AnnotatedImage
 from mammo_retina.domain.boxes import Boxes, Floats, as_boxes
 from mammo_retina.domain.detection import Detection
+from mammo_retina.domain.heat_map import HeatMap
 from mammo_retina.imaging.mammogram import Pixels
 from mammo_retina.imaging.pictures import for_display, save_picture
 from mammo_retina.imaging.reading import read_mammogram
+from mammo_retina.imaging.transform import Transform
 from mammo_retina.inference.loading import THUMBNAIL_SIDE, Thumbnail
 from mammo_retina.inference.predictor import Analysis
 
@@ -23,16 +28,22 @@ OVERLAYS = "overlays"
 Colour = tuple[int, int, int]
 
 BLUE, RED, GREEN, YELLOW = (60, 140, 255), (255, 60, 60), (60, 220, 110), (240, 200, 60)
+AMBER, _HOTTEST_OPACITY = (255, 150, 0), 0.6
 # File systems allow 255, and a mask adds its number.
 _LONGEST_NAME_BYTES = 240
 _FONT, _FONT_SCALE = cv2.FONT_HERSHEY_SIMPLEX, 0.5
 
 
 def draw_overlay(
-    thumbnail: Thumbnail, marks: Sequence[Detection], truth: Boxes | None = None
+    thumbnail: Thumbnail,
+    marks: Sequence[Detection],
+    truth: Boxes | None = None,
+    heat_maps: Sequence[HeatMap] = (),
 ) -> Pixels:
     grey, transform = thumbnail
     picture = cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
+    for heat_map in heat_maps:
+        picture = with_heat(picture, heat_map, transform)
     if truth is not None:
         draw_boxes(picture, transform.apply(truth), BLUE)
     boxes = transform.apply(as_boxes([mark.box for mark in marks]))
@@ -42,6 +53,19 @@ def draw_overlay(
             draw_outline(picture, transform.points(np.array(mark.outline.points)))
         draw_text(picture, f"{mark.class_name} {mark.score:.2f}", x, y - 6, RED)
     return picture
+
+
+def with_heat(picture: Pixels, heat_map: HeatMap, transform: Transform) -> Pixels:
+    """The picture under an amber wash. `transform` leads to it from the file's coordinates."""
+    x1, y1, x2, y2 = transform.apply(as_boxes(heat_map.box))[0]
+    rows, columns = heat_map.grid.shape
+    across, down = (x2 - x1) / columns, (y2 - y1) / rows
+    # OpenCV counts from pixel centres, and we from pixel edges.
+    matrix = np.array([[across, 0, x1 + (across - 1) / 2], [0, down, y1 + (down - 1) / 2]])
+    opacity = heat_map.grid.astype(np.float32) * (_HOTTEST_OPACITY / 255)
+    opacity = cv2.warpAffine(opacity, matrix, picture.shape[1::-1])
+    wash = cv2.merge([np.full(opacity.shape, level, np.uint8) for level in AMBER])
+    return cv2.blendLinear(wash, picture, opacity, 1 - opacity)
 
 
 def draw_boxes(picture: Pixels, boxes: Boxes, colour: Colour, thickness: int = 2) -> None:
@@ -101,7 +125,7 @@ class OverlayWriter:
                 truth = image.boxes if isinstance(image, AnnotatedImage) else None
                 marks = analysis.result.shown(result)
                 written.append(self.names(image.path))
-                save_picture(written[-1], draw_overlay(thumbnail, marks, truth))
+                save_picture(written[-1], draw_overlay(thumbnail, marks, truth, result.heat_maps))
         return written
 
 

@@ -15,6 +15,8 @@ from mammo_retina.reporting.plots import Plot
 
 # A row of metrics for each epoch.
 History = Sequence[Mapping[str, float]]
+# How the names of the validation metrics end.
+_PLOTTED = ("_mean", "_auc", "_by_source", "_kappa")
 
 
 def plot_training(history: History) -> Figure:
@@ -25,7 +27,7 @@ def plot_training(history: History) -> Figure:
         for name in names
         if name.endswith(("loss", "learning_rate")) and not name.startswith("val_")
     }
-    if means := [name for name in names if name.startswith("val_") and name.endswith("_mean")]:
+    if means := [name for name in names if name.startswith("val_") and name.endswith(_PLOTTED)]:
         panels["validation"] = means
     rows = math.ceil(len(panels) / 3)
     figure = Plot((13, 3.6 * rows), layout="constrained")

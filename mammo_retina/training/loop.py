@@ -17,7 +17,7 @@ from mammo_retina import __version__
 from mammo_retina.datasets.output_folder import OutputFolder
 from mammo_retina.datasets.table import write_table
 from mammo_retina.errors import InputError
-from mammo_retina.networks.snapshot import load_optimizer_state, save_snapshot
+from mammo_retina.networks.snapshot import assemble_snapshot, load_optimizer_state, save_snapshot
 from mammo_retina.prefetch import prefetch
 from mammo_retina.training.curves import History, plot_training, save_plot
 from mammo_retina.training.run_folder import RUN_FILES, RunFolder
@@ -28,7 +28,10 @@ from mammo_retina.training.task import EpochResult, Task
 log = logging.getLogger(__name__)
 
 # After each epoch. The log file has the other metrics too.
-_ANNOUNCED = ("epoch", "loss", "val_loss", "val_sensitivity_mean", "val_dice_mean", "seconds")
+_ANNOUNCED = (
+    *("epoch", "loss", "val_loss", "val_sensitivity_mean", "val_dice_mean"),
+    *("val_auc", "val_auc_by_source", "seconds"),
+)
 
 
 @dataclass(frozen=True)
@@ -194,11 +197,11 @@ class Trainer:
         }
         manifest = replace(result.manifest, provenance=provenance)
         # Save the best first: a run killed between the two then repeats this epoch, and loses none.
-        if is_best:
-            save_snapshot(folder.best, self._task.network, manifest, encoder=result.encoder)
-        save_snapshot(
-            folder.last, self._task.network, manifest, self._stepper.state, encoder=result.encoder
-        )
+        for path, state in [(folder.best, [])] * is_best + [(folder.last, self._stepper.state)]:
+            if result.networks:
+                assemble_snapshot(path, result.networks, manifest, state)
+            else:
+                save_snapshot(path, self._task.network, manifest, state, encoder=result.encoder)
 
 
 def _write_log(path: Path, history: History) -> None:

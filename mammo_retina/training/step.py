@@ -37,7 +37,8 @@ class Stepper:
                 layer.synchronized = self._replicas > 1
         with strategy.scope():
             self._optimizer = _optimizer(task.network, schedule)
-        self._step = tf.function(self._distributed_step, autograph=False)
+        # Batches of whole breasts differ in size, and must not each be traced anew.
+        self._step = tf.function(self._distributed_step, autograph=False, reduce_retracing=True)
 
     def load(self, step: int) -> dict[int, Batch]:
         """The parts of a step's batch that this machine's replicas train on. Thread-safe."""

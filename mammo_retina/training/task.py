@@ -1,6 +1,6 @@
 """What the training loop needs to know of a model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -26,6 +26,8 @@ class EpochResult:
     merit: float | None
     # The one that the second stage will start from, kept so that the run can be resumed.
     encoder: EncoderWeights | None = None
+    # All the snapshot's networks by name, where the task's own is not the main one.
+    networks: Mapping[str, bytes] | None = None
 
 
 class Task(Protocol):

@@ -3,32 +3,36 @@
 import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from mammo_retina.atomic import write_json
 from mammo_retina.datasets.leakage import leakage_groups
 from mammo_retina.datasets.output_folder import OutputFolder, output_folder
 from mammo_retina.datasets.pooling import read_pooled
 from mammo_retina.datasets.results import ERRORS, write_errors
-from mammo_retina.domain.annotation import AnnotatedImage, has_cancer
+from mammo_retina.digests import file_digest
+from mammo_retina.domain.annotation import AnnotatedImage
 from mammo_retina.domain.boxes import Indices
-from mammo_retina.domain.exam import Breast, Exam, group_into_exams, patients_of
-from mammo_retina.domain.result import ExamResult, ImageResult, Status
+from mammo_retina.domain.exam import Exam, patients_of
+from mammo_retina.domain.result import ImageResult, Status
 from mammo_retina.errors import InputError
 from mammo_retina.evaluation.bootstrap import numbered
-from mammo_retina.inference.store import ResultStore
+from mammo_retina.inference.breast_features import unpacked
+from mammo_retina.inference.store import STORES, ResultStore
+from mammo_retina.model_files.breast import BreastHead, Features
 from mammo_retina.model_files.manifest import Manifest, describe, read_manifest
 from mammo_retina.model_files.onnx_file import copy_with_manifest
-from mammo_retina.model_files.second_stage import Linear
+from mammo_retina.model_files.overrides import updated
 from mammo_retina.model_files.seen import read_seen
 from mammo_retina.model_files.settings import DetectorSettings
 from mammo_retina.options.adapt import AdaptOptions
 from mammo_retina.options.models import ModelOptions
-from mammo_retina.training.site import FOLDS, REPEATS, LabelledBreasts, SiteFit, fit_site
+from mammo_retina.progress import with_progress
+from mammo_retina.training.breast_head import FOLDS, REPEATS, LabelledBreasts, SiteFit, fit_site
+from mammo_retina.training.sources import Labelled, breasts_in, check_confounder, label_of
 from mammo_retina.workflows.analysis import resume_exams
 from mammo_retina.workflows.exam_files import ExamFiles
 from mammo_retina.workflows.models import model_file, model_name, open_predictor
@@ -37,8 +41,6 @@ from mammo_retina.workflows.run_record import RUN_RECORD, write_run_record
 log = logging.getLogger(__name__)
 
 MODEL, METRICS = "model.onnx", "metrics.json"
-
-Labelled = Breast[AnnotatedImage]
 
 
 @dataclass(frozen=True)
@@ -54,33 +56,35 @@ class Adaptation:
 def adapt(options: AdaptOptions) -> Adaptation:
     """Write a copy of the model with a cancer score fitted to these labels. Its marks stay."""
     source, tables = model_file(options.model), [options.labels, *options.add]
-    manifest = _adaptable(source, options)
+    manifest, own = _adaptable(source, options)
     images = read_pooled(tables, allow_unreadable=True)
+    check_confounder(images, options.confounder)
     left_out: Counter[str] = Counter()
     breasts = _usable_breasts(images, source, left_out)
     _refuse_too_few(breasts, left_out)
 
-    names, inputs = (MODEL, METRICS, ERRORS, RUN_RECORD), [*tables, source]
+    names, inputs = (
+        (MODEL, METRICS, ERRORS, RUN_RECORD),
+        [*tables, source, *filter(None, [options.predictions])],
+    )
     with output_folder(
         options.output_dir, names, overwrite=options.overwrite, inputs=inputs
     ) as out:
         out.refuse_to_replace_inputs()
-        results = _analyse(breasts, options, out)
-        failed = [image for result in results for image in result.with_status(Status.FAILED)]
-        rows = [max(image.breast_features for image in result.images) for result in results]
-        left_out["not_analysed"] = rows.count(b"")
+        rows, failed = _features(breasts, options, out)
+        left_out["not_analysed"] = rows.count(None)
         breasts = [breast for breast, row in zip(breasts, rows, strict=True) if row]
         _refuse_too_few(breasts, left_out)
-        features = np.array([np.frombuffer(row) for row in rows if row])
-        labelled = LabelledBreasts(
-            features, np.array(list(map(_label, breasts))), _patients(breasts)
-        )
-        fit = fit_site(labelled, _own_head(manifest.settings, features.shape[1]), options.seed or 0)
-        metrics = _metrics(fit, labelled)
+        labelled = LabelledBreasts.of(list(filter(None, rows)), breasts, options.confounder)
+        labelled = replace(labelled, patients=_patients(breasts))
+        fit = fit_site(labelled, own, options.seed or 0)
+        head = updated(fit.head, prevalence=options.prevalence)
+        metrics = _metrics(fit, labelled) | {"prevalence": head.prevalence}
 
-        out.clear()
         used = [image for breast in breasts for image in breast.images]
-        _write_model(source, manifest, fit.head, metrics, used, out.path / MODEL)
+        adapted = _adapted_manifest(source, manifest, head, metrics, used)
+        out.clear()
+        copy_with_manifest(source, out.path / MODEL, adapted)
         metrics = {"adapted": model_name(options.model), **metrics, "left_out": dict(+left_out)}
         write_json(out.path / METRICS, metrics)
         _report_failures(failed, out.path / ERRORS)
@@ -88,17 +92,18 @@ def adapt(options: AdaptOptions) -> Adaptation:
     return Adaptation(out.path / MODEL, fit, metrics, len(failed))
 
 
-def _adaptable(source: Path, options: AdaptOptions) -> Manifest[DetectorSettings]:
+def _adaptable(
+    source: Path, options: AdaptOptions
+) -> tuple[Manifest[DetectorSettings], BreastHead]:
     if source.suffix.lower() != ".onnx":
         raise InputError(f"adapt takes an ONNX model; export {source} with convert-model first")
     manifest = read_manifest(source, DetectorSettings)
-    stage = manifest.settings.second_stage
-    if not (stage and stage.heads.malignant):
+    if not (head := manifest.settings.cancer_head):
         raise InputError(
             f"{model_name(options.model)} has no cancer score to adapt. It needs a second stage "
-            "that was trained on a table with pathology or cancer"
+            "that was trained on a table with pathology or cancer, or a whole-breast network"
         )
-    return manifest
+    return manifest, head
 
 
 def _usable_breasts(
@@ -107,8 +112,8 @@ def _usable_breasts(
     """The model's scores of patients that it has seen are too good, and would mislead the fit."""
     seen = read_seen(model).seen_among(images)
     usable = []
-    for breast in (breast for exam in group_into_exams(images) for breast in exam.breasts):
-        if _label(breast) is None:
+    for breast in breasts_in(images):
+        if label_of(breast) is None:
             left_out["without_label"] += 1
         elif breast.images[0].path in seen:
             left_out["seen_by_the_model"] += 1
@@ -120,7 +125,7 @@ def _usable_breasts(
 def _refuse_too_few(breasts: Sequence[Labelled], left_out: Counter[str]) -> None:
     """Each fold of the cross-validation needs breasts with cancer and without."""
     patients = patients_of([breast.images[0] for breast in breasts])
-    counts = Counter(label for _, label in set(zip(patients, map(_label, breasts), strict=True)))
+    counts = Counter(label for _, label in set(zip(patients, map(label_of, breasts), strict=True)))
     if min(counts[True], counts[False]) < FOLDS:
         raise InputError(
             f"adapt needs breasts with cancer and without, each from {FOLDS} patients or more, but "
@@ -133,31 +138,61 @@ def left_out_text(left_out: Mapping[str, int]) -> str:
     return f". Breasts left out: {', '.join(causes)}" if causes else ""
 
 
-def _label(breast: Labelled) -> bool | None:
-    return has_cancer(image.cancer for image in breast.images)
-
-
 def _patients(breasts: Sequence[Labelled]) -> Indices:
     images = [image for breast in breasts for image in breast.images]
     group_of = dict(zip((image.path for image in images), leakage_groups(images), strict=True))
     return numbered([group_of[breast.images[0].path] for breast in breasts])
 
 
-def _analyse(
+def _features(
     breasts: Sequence[Labelled], options: AdaptOptions, folder: OutputFolder
-) -> list[ExamResult]:
-    """A result for each breast. An interrupted run goes on where it stopped."""
-    running = ModelOptions(model=options.model, force=options.force, threads=options.threads)
-    predictor = open_predictor(running, breast_features=True)
-    model, exams = predictor.description, [Exam(breast.images) for breast in breasts]
+) -> tuple[list[Features | None], list[ImageResult]]:
+    """Each breast's features, and the images that failed. An interrupted run goes on."""
+    shared = ("model", "force", "threads", "workers")
+    running = ModelOptions(**{name: getattr(options, name) for name in shared})
+    predictor = open_predictor(running)
+    model, failed = predictor.description, []
+    rows = _predicted_earlier(breasts, options.predictions, model.features_digest)
+    rest = [place for place, row in enumerate(rows) if row is None]
     store = ResultStore.of_model(model.digest, folder.path, folder.in_progress)
-    return [s.result for s in resume_exams(predictor, exams, ExamFiles(model), running, store)]
+    exams = [Exam(breasts[place].images) for place in rest]
+    results = resume_exams(predictor, exams, ExamFiles(model), running, store) if exams else ()
+    for place, stored in zip(rest, results, strict=True):
+        content = max(image.breast_features for image in stored.result.images)
+        rows[place] = unpacked(content, model.features_digest)
+        failed += stored.result.with_status(Status.FAILED)
+    return rows, failed
 
 
-def _own_head(settings: DetectorSettings, width: int) -> Linear:
-    """The model's cancer logit is its first feature, unless it has been adapted before."""
-    stage = settings.second_stage
-    return (stage and stage.site) or Linear((1, *(0,) * (width - 1)))
+def _predicted_earlier(
+    breasts: Sequence[Labelled], folder: Path | None, origin: str
+) -> list[Features | None]:
+    """The features in a run's folder, for each breast whose files and views it had exactly."""
+    if folder is None:
+        return [None] * len(breasts)
+    files = (folder / STORES).glob("*.jsonl")
+    known = {
+        frozenset((image.file_digest, image.identity.view) for image in breast.images): features
+        for file in files
+        for stored in ResultStore(file, folder)
+        for breast in stored.result.breasts
+        if (features := unpacked(max(image.breast_features for image in breast.images), origin))
+    }
+    if not known:
+        raise InputError(
+            f"--predictions: {folder} holds no results of this model from this release. "
+            "It must be the folder of a `predict` run that left the model's settings as they are"
+        )
+
+    def lookup(breast: Labelled) -> Features | None:
+        with suppress(OSError):  # Analysing it will give the cause.
+            views = ((file_digest(image.path), image.identity.view) for image in breast.images)
+            return known.get(frozenset(views))
+        return None
+
+    rows = list(with_progress(map(lookup, breasts), "checking", len(breasts), unit="breast"))
+    log.info("%s has %d of the %d breasts", folder, len(rows) - rows.count(None), len(rows))
+    return rows
 
 
 def _metrics(fit: SiteFit, breasts: LabelledBreasts) -> dict[str, Any]:
@@ -166,26 +201,25 @@ def _metrics(fit: SiteFit, breasts: LabelledBreasts) -> dict[str, Any]:
         "breasts": len(breasts.cancer),
         "with_cancer": int(breasts.cancer.sum()),
         "patients": len(set(breasts.patients)),
+        "sources": len(set(breasts.sources)),
         "method": f"{FOLDS}-fold cross-validation by patient, repeated {REPEATS} times",
         **{name: {"auc": one.value, "interval": one.interval} for name, one in estimates.items()},
         "ranking": "adapted" if fit.wins else "original",
     }
 
 
-def _write_model(
+def _adapted_manifest(
     source: Path,
     manifest: Manifest[DetectorSettings],
-    head: Linear,
+    head: BreastHead,
     metrics: Mapping[str, Any],
     images: Sequence[AnnotatedImage],
-    target: Path,
-) -> None:
+) -> Manifest[DetectorSettings]:
     settings, provenance = manifest.settings, manifest.provenance
-    assert settings.second_stage
-    settings = replace(settings, second_stage=replace(settings.second_stage, site=head))
+    settings = replace(settings, breast_head=head)
     provenance = {**provenance, "adaptations": [*provenance.get("adaptations", []), metrics]}
     seen = read_seen(source).adding(images)
-    copy_with_manifest(source, target, describe(settings, seen.stored_in(provenance)))
+    return describe(settings, seen.stored_in(provenance))
 
 
 def _report_failures(failed: Sequence[ImageResult], table: Path) -> None:

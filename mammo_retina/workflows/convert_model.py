@@ -22,7 +22,7 @@ from mammo_retina.model_files.manifest import Manifest, Settings, describe, hold
 from mammo_retina.model_files.overrides import check_architecture, with_merging, with_threshold
 from mammo_retina.model_files.seen import read_seen, without_seen
 from mammo_retina.model_files.settings import DetectorSettings
-from mammo_retina.model_files.stored import open_snapshot
+from mammo_retina.model_files.stored import BREAST, open_snapshot
 from mammo_retina.model_files.unet_settings import UNetSettings
 from mammo_retina.options.convert_model import ConvertOptions
 from mammo_retina.options.fields import flag
@@ -74,6 +74,7 @@ def _convert_detector(
             f"there is no image to calibrate on in {', '.join(map(str, options.int8))}"
         )
     encoder = EncoderWeights.from_snapshot(source) if settings.second_stage else None
+    whole = EncoderWeights(open_snapshot(source).network(BREAST)) if settings.whole_breast else None
     start_tensorflow(None)
 
     from mammo_retina.networks.export import export_detector
@@ -81,9 +82,9 @@ def _convert_detector(
 
     network = averaged_network([source, *others])
     if target.suffix == ".keras":
-        save_snapshot(target, network, manifest, encoder=encoder, float16=True)
+        save_snapshot(target, network, manifest, encoder=encoder, whole_breast=whole, float16=True)
     else:
-        export_detector(target, network, manifest, encoder, examples)
+        export_detector(target, network, manifest, encoder, examples, whole)
 
 
 def _averaged_manifest(

@@ -35,6 +35,7 @@ from mammo_retina.training.folds import Fold, new_folds, read_folds, write_folds
 from mammo_retina.training.run_folder import RunFolder
 from mammo_retina.workflows.analysis import resume_exams
 from mammo_retina.workflows.exam_files import ExamFiles
+from mammo_retina.workflows.first_weights import encoder_file, seen_at_start, weights_file
 from mammo_retina.workflows.models import open_predictor
 from mammo_retina.workflows.run_record import (
     RUN_RECORD,
@@ -50,14 +51,7 @@ from mammo_retina.workflows.scoring import (
     group_columns,
     score_results,
 )
-from mammo_retina.workflows.train import (
-    encoder_file,
-    plan_for,
-    seen_at_start,
-    train_on,
-    validation_set,
-    weights_file,
-)
+from mammo_retina.workflows.train import plan_for, train_on, validation_set
 
 if TYPE_CHECKING:
     import pandas as pd

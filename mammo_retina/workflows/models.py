@@ -44,7 +44,14 @@ def open_predictor(
     values["model"] = (
         UserCode.from_object(in_memory[model]) if model in in_memory else _absolute(model)
     )
-    return Predictor(PredictorSpec(**values))
+    predictor = Predictor(PredictorSpec(**values))
+    if values.get("prevalence") and predictor.description.prevalence is None:
+        log.warning(
+            "--prevalence leaves the scores of %s as they are, since it does not state what "
+            "share of cancers they assume; the models that `train` and `adapt` now write do",
+            predictor.description.name,
+        )
+    return predictor
 
 
 def choose_device(model: Path, gpu: Sequence[int] | None) -> None:

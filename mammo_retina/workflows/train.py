@@ -1,8 +1,8 @@
-"""Training a detector: check everything that can be checked, and only then load TensorFlow."""
+"""Training a model: check everything that can be checked, and only then load TensorFlow."""
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 
 import msgspec
@@ -13,19 +13,25 @@ from mammo_retina.datasets.classes import read_annotated_classes
 from mammo_retina.datasets.pooling import read_pooled
 from mammo_retina.domain.annotation import AnnotatedImage
 from mammo_retina.errors import InputError
-from mammo_retina.model_files.bundled import DETECTOR_SNAPSHOT
-from mammo_retina.model_files.encoder_weights import ENCODER, EncoderWeights
-from mammo_retina.model_files.manifest import has_member, is_backbone_file, read_manifest
+from mammo_retina.model_files.manifest import (
+    is_backbone_file,
+    read_manifest,
+    read_provenance,
+)
 from mammo_retina.model_files.overrides import updated
-from mammo_retina.model_files.second_stage import Cropping
-from mammo_retina.model_files.seen import SeenRecord
 from mammo_retina.model_files.settings import DetectorSettings
 from mammo_retina.options.fields import flag
-from mammo_retina.options.training import TrainOptions
+from mammo_retina.options.training import TrainOptions, WholeBreastOptions
 from mammo_retina.training.detector.recipe import FINE_TUNING_RATE, PRESETS, Plan
-from mammo_retina.training.schedule import Schedule
-from mammo_retina.workflows.models import model_file
+from mammo_retina.training.whole_breast.recipe import WHOLE_BREAST_RUN
+from mammo_retina.workflows.first_weights import (
+    encoder_file,
+    first_encoder,
+    seen_at_start,
+    weights_file,
+)
 from mammo_retina.workflows.tile_options import with_tile_options
+from mammo_retina.workflows.train_whole_breast import train_whole_breast
 from mammo_retina.workflows.training_run import (
     TrainResult,
     leaked_into_validation,
@@ -33,18 +39,30 @@ from mammo_retina.workflows.training_run import (
     run_folder,
     seen_by_weights,
     start_run,
-    with_schedule_options,
+    with_rate_options,
 )
 
 log = logging.getLogger(__name__)
 
 
 def train(options: TrainOptions) -> TrainResult:
-    """Train a detector on the tables that the options name, or resume a run."""
+    """Train a detector or the whole-breast network on the options' tables, or resume a run."""
+    if _is_for_the_whole_breast(options):
+        return train_whole_breast(read_pooled([options.annotations, *options.add]), options)
     training, classes = read_annotated_classes(options.annotations, options.classes, options.add)
     plan = plan_for(options, training, classes)
     validation = validation_set(options, training, plan.settings.classes)
     return train_on(training, validation, plan, options, command="train")
+
+
+def _is_for_the_whole_breast(options: TrainOptions) -> bool:
+    """As the flag says, or else as the resumed run was, or else if the first table has no box."""
+    if options.whole_breast is not None:
+        return options.whole_breast
+    if options.snapshot:
+        return WHOLE_BREAST_RUN in read_provenance(options.snapshot)
+    images = read_pooled([options.annotations], check_images=False)
+    return bool(images) and all(image.label_only for image in images)
 
 
 def train_on(
@@ -59,7 +77,7 @@ def train_on(
     _explain_idle_options(options, bool(validation))
     if not any(image.lesions or image.is_fully_boxed for image in training):
         raise InputError("no training image has a box or is normal, so there is nothing to learn")
-    encoder = _encoder(options) if plan.recipe.fits_second_stage else None
+    encoder = first_encoder(options) if plan.recipe.fits_second_stage else None
     what = f"a {plan.settings.backbone} with {len(training)} images"
     with start_run(options, folder, weights_file(options), what, plan.schedule, command) as run:
         from mammo_retina.training.detector.run import DetectorTraining
@@ -82,6 +100,11 @@ def plan_for(
     options: TrainOptions, images: Sequence[AnnotatedImage], classes: tuple[str, ...]
 ) -> Plan:
     """What the options ask for, over the preset's plan or that of the first weights."""
+    for one in fields(WholeBreastOptions):
+        if getattr(options, one.name):
+            raise InputError(
+                f"{flag(one.name)} is for the whole-breast network; this run trains the detector"
+            )
     starts = ("snapshot", "weights", "imagenet_weights", "no_weights")
     if len(given := [flag(name) for name in starts if getattr(options, name)]) > 1:
         raise InputError(f"{' and '.join(given)} contradict each other")
@@ -90,8 +113,12 @@ def plan_for(
     plan, weights = PRESETS[options.preset or "compact"], weights_file(options)
     if weights and not is_backbone_file(weights):
         source = read_manifest(weights, DetectorSettings).settings
+        if source.whole_breast:
+            log.info(
+                "the whole-breast network of %s is not kept; train one after this run", weights
+            )
         schedule = replace(plan.schedule, learning_rate=FINE_TUNING_RATE)
-        settings = plan.settings if options.preset else replace(source, second_stage=None)
+        settings = plan.settings if options.preset else source.detector_alone()
         # A model of the paper's preset stays as the paper has it.
         recipe = replace(plan.recipe, fits_second_stage=not settings.merging.sum_over_tiles)
         plan = Plan(settings, recipe, schedule)
@@ -108,9 +135,11 @@ def plan_for(
 def _resumed_plan(snapshot: Path, options: TrainOptions, classes: tuple[str, ...]) -> Plan:
     """The snapshot's own plan. Only the length of the run and its learning rate may change."""
     manifest = read_manifest(snapshot, DetectorSettings)
+    if WHOLE_BREAST_RUN in manifest.provenance:
+        raise InputError(f"{snapshot} is of a whole-breast run; train its detector with --weights")
     if "schedule" not in manifest.provenance:
         raise InputError(f"{snapshot} is not of a run; start a new one from it with --weights")
-    settings = replace(manifest.settings.uncalibrated(), second_stage=None)
+    settings = manifest.settings.uncalibrated().detector_alone()
     saved = msgspec.convert({**manifest.provenance, "settings": settings}, Plan)
     if unknown := set(classes) - set(settings.classes):
         raise InputError(f"{snapshot} has no class {min(unknown)}; start anew with --weights")
@@ -137,32 +166,7 @@ def _with_options(plan: Plan, options: TrainOptions) -> Plan:
     if recipe.encoder_steps and not recipe.fits_second_stage:
         raise InputError("--encoder-steps tunes the second stage, and this run has none")
     settings = updated(plan.settings.uncalibrated(), attributes=attributes)
-    return Plan(settings, recipe, _schedule(plan.schedule, options))
-
-
-def _encoder(options: TrainOptions) -> EncoderWeights:
-    """That of `--encoder` or of the first weights, or else DINOv2 as it was before any tuning."""
-    if file := encoder_file(options):
-        if is_backbone_file(file):
-            return EncoderWeights.from_dinov2(file, Cropping().side)
-        if not has_member(file, ENCODER):
-            raise InputError(f"{file} has no second stage, so --encoder cannot take its encoder")
-        return EncoderWeights.from_snapshot(file)
-    source = options.snapshot or weights_file(options)
-    if source and not is_backbone_file(source) and has_member(source, ENCODER):
-        return EncoderWeights.from_snapshot(source)
-    return EncoderWeights.from_snapshot(DETECTOR_SNAPSHOT).plain()
-
-
-def _schedule(schedule: Schedule, options: TrainOptions) -> Schedule:
-    on_plateau = options.reduce_lr_patience is not None or options.reduce_lr_factor is not None
-    return updated(
-        with_schedule_options(schedule, options),
-        clip_norm=options.optimizer_clipnorm,
-        decay="plateau" if on_plateau else None,
-        plateau_patience=options.reduce_lr_patience,
-        plateau_factor=options.reduce_lr_factor,
-    )
+    return Plan(settings, recipe, with_rate_options(plan.schedule, options))
 
 
 def validation_set(
@@ -189,16 +193,3 @@ def _explain_idle_options(options: TrainOptions, validated: bool) -> None:
         log.info("--compute-val-loss has no effect without --val-annotations")
     if options.weighted_average and (options.no_evaluation or not validated):
         log.info("--weighted-average has no effect without the evaluation after each epoch")
-
-
-def weights_file(options: TrainOptions) -> Path | None:
-    return options.weights and model_file(options.weights, DETECTOR_SNAPSHOT)
-
-
-def encoder_file(options: TrainOptions) -> Path | None:
-    return options.encoder and model_file(options.encoder, DETECTOR_SNAPSHOT)
-
-
-def seen_at_start(options: TrainOptions) -> SeenRecord:
-    """Whom the first weights and the encoder have seen."""
-    return seen_by_weights(weights_file(options)) | seen_by_weights(encoder_file(options))

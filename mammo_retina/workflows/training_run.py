@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from mammo_retina.atomic import next_free, sole_writer, write_json
 from mammo_retina.datasets.leakage import overlap, sharing_a_picture
@@ -18,7 +18,7 @@ from mammo_retina.imaging.cache import open_store
 from mammo_retina.model_files.manifest import is_backbone_file
 from mammo_retina.model_files.overrides import updated
 from mammo_retina.model_files.seen import Exposure, SeenRecord, read_seen
-from mammo_retina.options.training import RunOptions
+from mammo_retina.options.training import RunOptions, TrainOptions
 from mammo_retina.training.run_folder import RunFolder
 from mammo_retina.training.schedule import Schedule
 from mammo_retina.workflows.run_record import RUN_RECORD, describe_run
@@ -97,10 +97,12 @@ def leaked_into_validation(
     validation: Sequence[AnnotatedImage],
     options: RunOptions,
     seen_before: SeenRecord,
+    needs: Literal["a box", "cancer"] = "a box",
 ) -> set[Path]:
     """The validation images to leave out, since this run or its first weights learn their patient.
 
     A patient or an identical image in both tables is a mistake in the split, and is refused.
+    `needs` is what some validation image must have, to pick an epoch.
     """
     if shared := overlap(training, validation):
         problem = (
@@ -114,10 +116,11 @@ def leaked_into_validation(
         return set()
     seen = seen_before.seen_among(validation)
     learnt = {path for path, exposure in seen.items() if exposure is Exposure.TRAINING}
-    if learnt and not any(image.lesions and image.path not in learnt for image in validation):
+    useful = (i.path for i in validation if (i.cancer if needs == "cancer" else i.lesions))
+    if learnt and learnt.issuperset(useful):
         log.warning(
-            "the first weights were trained on every validation patient with a box, so the log's "
-            "validation scores are training scores, as `evaluate` will say"
+            f"the first weights were trained on every validation patient with {needs}, so the "
+            "log's validation scores are training scores, as `evaluate` will say"
         )
         learnt = set()
     if leaked := learnt | sharing_a_picture(validation, training):
@@ -149,6 +152,18 @@ def with_schedule_options(schedule: Schedule, options: RunOptions) -> Schedule:
     if (options.initial_epoch or 0) >= schedule.epochs:
         raise InputError(f"--initial-epoch leaves none of the {schedule.epochs} epochs to train")
     return updated(schedule, warmup_steps=min(schedule.warmup_steps, schedule.total_steps // 10))
+
+
+def with_rate_options(schedule: Schedule, options: TrainOptions) -> Schedule:
+    """With keras-retinanet's flags for the learning rate too."""
+    on_plateau = options.reduce_lr_patience is not None or options.reduce_lr_factor is not None
+    return updated(
+        with_schedule_options(schedule, options),
+        clip_norm=options.optimizer_clipnorm,
+        decay="plateau" if on_plateau else None,
+        plateau_patience=options.reduce_lr_patience,
+        plateau_factor=options.reduce_lr_factor,
+    )
 
 
 def refuse_changes(saved: Any, asked: Any, snapshot: Path) -> None:

@@ -12,8 +12,9 @@ from mammo_retina.inference.evidence import Evidence, look_closer
 from mammo_retina.inference.merging import Candidates
 from mammo_retina.inference.pairing import Placement
 from mammo_retina.inference.pipeline import Pipeline
-from mammo_retina.inference.second_stage import SUMMARY_FEATURES
-from mammo_retina.model_files.second_stage import Cropping, Heads, Linear, Scoring, SecondStage
+from mammo_retina.model_files.breast import EMBEDDING, SUMMARIES
+from mammo_retina.model_files.linear import Linear
+from mammo_retina.model_files.second_stage import Cropping, Heads, Scoring, SecondStage
 from mammo_retina.training.detector.recipe import COMPACT
 
 # An embedding's one value is the logit of malignancy. Like candidates are e ** 2 times likelier.
@@ -113,12 +114,20 @@ def test_weak_candidates_stay_weak_and_an_empty_breast_scores_lowest():
     empty = judge(view(CC), view(MLO))
     assert 0 < empty.cancer_score < weak.cancer_score < 0.05
     assert weak.marks[0][0].score < 0.004
-    assert empty.breast_features.shape == weak.breast_features.shape == (SUMMARY_FEATURES + 1,)
+    assert empty.breast_features.keys() == weak.breast_features.keys()
+    assert empty.breast_features[EMBEDDING].shape == weak.breast_features[EMBEDDING].shape == (1,)
 
 
-def test_a_sites_head_changes_the_cancer_score_alone():
+def test_the_number_of_views_changes_no_feature_that_is_fitted():
+    views = [view(CC, (100, 40, 0.5, 1)), view(CC, (300, 90, 0.1, -2))]
+    two, four = judge(*views).breast_features, judge(*views, *views).breast_features
+    for name in two.keys() & {*SUMMARIES, EMBEDDING}:
+        assert four[name] == pytest.approx(two[name])
+
+
+def test_an_older_sites_head_changes_the_cancer_score_alone():
     views = [view(CC, (100, 40, 0.5, np.log(4)))]
-    site = Linear((0,) * SUMMARY_FEATURES + (1,))
+    site = Linear((0,) * 6 + (1,))
     before, after = judge(*views), judge(*views, stage=replace(STAGE, site=site))
     assert (after.marks, after.cancer_score) == (before.marks, pytest.approx(0.8))
 

@@ -18,9 +18,10 @@ from mammo_retina.domain.exam import ImageFile
 from mammo_retina.domain.identity import ImageIdentity
 from mammo_retina.inference.engine import load_detector_engines
 from mammo_retina.model_files.encoder_weights import EncoderWeights
+from mammo_retina.model_files.linear import Linear
 from mammo_retina.model_files.manifest import describe, read_manifest, read_provenance
 from mammo_retina.model_files.onnx_file import copy_with_manifest, save_onnx
-from mammo_retina.model_files.second_stage import Heads, Linear, SecondStage
+from mammo_retina.model_files.second_stage import Heads, SecondStage
 from mammo_retina.model_files.seen import SeenRecord, read_seen
 from mammo_retina.model_files.settings import DetectorSettings
 from mammo_retina.model_files.stored import ENCODER, MAIN, MANIFEST, open_model

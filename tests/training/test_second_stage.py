@@ -9,7 +9,8 @@ from mammo_retina.domain.annotation import AnnotatedImage, Lesion
 from mammo_retina.domain.identity import ImageIdentity
 from mammo_retina.evaluation.roc import auc
 from mammo_retina.inference.evidence import NO_EMBEDDINGS
-from mammo_retina.model_files.second_stage import Cropping, Linear, SecondStage
+from mammo_retina.model_files.linear import Linear
+from mammo_retina.model_files.second_stage import Cropping, SecondStage
 from mammo_retina.training.second_stage.fitting import fit_second_stage
 from mammo_retina.training.second_stage.regression import fit_logistic
 from mammo_retina.training.second_stage.samples import FALSE, UNKNOWN, Sample, Sampler, Searched

@@ -10,7 +10,8 @@ from mammo_retina.domain.annotation import Lesion, has_cancer
 from mammo_retina.domain.boxes import Floats
 from mammo_retina.domain.exam import group_into_exams, patients_of
 from mammo_retina.inference.second_stage import BreastReader, View
-from mammo_retina.model_files.second_stage import Heads, Linear, Scoring, SecondStage
+from mammo_retina.model_files.linear import Linear
+from mammo_retina.model_files.second_stage import Heads, Scoring, SecondStage
 from mammo_retina.training.second_stage.regression import fit_least_squares, fit_logistic
 from mammo_retina.training.second_stage.samples import FALSE, UNKNOWN, Sample
 

@@ -1,7 +1,7 @@
 """The last part of a training run: giving its finished detector a second stage."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path
@@ -9,47 +9,42 @@ from pathlib import Path
 import numpy as np
 
 from mammo_retina.domain.annotation import AnnotatedImage
-from mammo_retina.domain.detection import Detection
-from mammo_retina.domain.exam import group_into_exams
+from mammo_retina.domain.exam import Breast, group_into_exams
 from mammo_retina.evaluation.calibration import class_thresholds
 from mammo_retina.evaluation.matching import HitRule, match
 from mammo_retina.imaging.cache import PreparedCache
-from mammo_retina.inference.engine import Engine, OnnxEngine
-from mammo_retina.inference.keras_engine import KerasEngine
-from mammo_retina.inference.pipeline import INT8_IMAGES, Pipeline, middle_window
+from mammo_retina.inference.engine import Engine
+from mammo_retina.inference.pipeline import Judgement, Pipeline
+from mammo_retina.model_files.breast import MARKS_CANCER, BreastHead
 from mammo_retina.model_files.encoder_weights import ENCODER, EncoderWeights
 from mammo_retina.model_files.manifest import (
     ESTIMATES,
     MANIFEST,
-    Manifest,
     describe,
     read_manifest,
     write_members,
 )
 from mammo_retina.model_files.second_stage import Cropping, SecondStage
 from mammo_retina.model_files.settings import DetectorSettings
-from mammo_retina.networks.encoder import build_encoder
-from mammo_retina.networks.export import detector_graph, encoder_graph
-from mammo_retina.networks.retinanet import with_box_decoding
-from mammo_retina.networks.snapshot import load_network
 from mammo_retina.progress import with_progress
+from mammo_retina.training.breast_head import LabelledBreasts, combined
 from mammo_retina.training.detector.validation import (
     calibrated,
     estimate_errors,
     merge_both_ways,
 )
+from mammo_retina.training.engines import MIN_IMAGES_FOR_INT8, detector_engine, encoder_engine
 from mammo_retina.training.run_folder import RunFolder
 from mammo_retina.training.second_stage.crops import CropGenerator
 from mammo_retina.training.second_stage.fitting import MIN_LESIONS, fit_second_stage
 from mammo_retina.training.second_stage.samples import Sample, Sampler, Searched
 from mammo_retina.training.second_stage.tuning import tune_encoder
+from mammo_retina.training.sources import label_of
 
 log = logging.getLogger(__name__)
 
 # The key, in the provenance, of the second stage that a run started from.
 FIRST_SECOND_STAGE = "first_second_stage"
-# From this many images on, exporting to int8 first is quicker than running TensorFlow on a CPU.
-MIN_IMAGES_FOR_INT8 = 300
 
 
 @dataclass(frozen=True)
@@ -78,11 +73,14 @@ class SecondStageTraining:
             return
         log.info("fitting the second stage on %d training images", len(training))
         in_int8 = not self.on_gpu and len(training) >= MIN_IMAGES_FOR_INT8
-        detector = self._detector(snapshot, manifest, training if in_int8 else ())
+        engine = detector_engine(
+            snapshot, manifest.settings, self.cache, training if in_int8 else ()
+        )
+        detector = Pipeline(engine, manifest.settings)
         detector, searched, validated = self._searched(detector, training, validation)
         tuning = RunFolder(snapshot.parent).encoder
         encoder = self._tuned(searched, validated, tuning) if self.encoder_steps else self.encoder
-        learnt, unseen = self._samples(_engine(encoder, in_int8), searched, validated)
+        learnt, unseen = self._samples(encoder_engine(encoder, in_int8), searched, validated)
 
         heads, scoring = fit_second_stage(learnt, unseen, self.first)
         settings = detector.settings
@@ -90,10 +88,15 @@ class SecondStageTraining:
         settings, provenance = replace(settings, second_stage=stage), dict(manifest.provenance)
         provenance["second_stage_data"] = {"training": len(learnt), "validation": len(unseen)}
         if unseen:
-            marks = _judged(replace(detector, settings=settings), unseen)
-            matched = [match(s.image, found, HitRule()) for s, found in marks]
+            matched = [
+                match(sample.image, found, HitRule())
+                for breast, judgement in _judged(replace(detector, settings=settings), unseen)
+                for sample, found in zip(breast.images, judgement.marks, strict=True)
+            ]
             settings = settings.with_thresholds(class_thresholds(matched, settings.classes))
             provenance[ESTIMATES] = estimate_errors(matched)
+        head = _breast_head(replace(detector, settings=settings), unseen, learnt)
+        settings = replace(settings, breast_head=head)
         members = {MANIFEST: describe(settings, provenance).encode(), ENCODER: encoder.packed}
         write_members(snapshot, members)
         tuning.last.unlink(missing_ok=True)
@@ -114,21 +117,6 @@ class SecondStageTraining:
         reserved = [image for exam in boxed for image in exam][: self.max_images // 2]
         everything = [*reserved, *(image for exam in shuffled for image in exam)]
         return list({image.path: image for image in everything}.values())[: self.max_images]
-
-    def _detector(
-        self,
-        snapshot: Path,
-        manifest: Manifest[DetectorSettings],
-        int8_images: Sequence[AnnotatedImage],
-    ) -> Pipeline:
-        """In int8 if there are images to set its ranges."""
-        network, settings = load_network(snapshot), manifest.settings
-        if not int8_images:
-            return Pipeline(KerasEngine(with_box_decoding(network, settings.anchors)), settings)
-        chosen = np.random.default_rng(0).permutation(len(int8_images))[:INT8_IMAGES]
-        examples = (middle_window(self.cache.load(int8_images[i].path), settings) for i in chosen)
-        graph = detector_graph(network, settings, examples).SerializeToString()
-        return Pipeline(OnnxEngine(snapshot, graph=graph), settings)
 
     def _searched(
         self,
@@ -178,17 +166,29 @@ class SecondStageTraining:
         return samples[: len(training)], samples[len(training) :]
 
 
-def _engine(encoder: EncoderWeights, in_int8: bool) -> Engine:
-    if in_int8:
-        return OnnxEngine(Path(ENCODER), graph=encoder_graph(encoder, True).SerializeToString())
-    return KerasEngine(build_encoder(encoder))
-
-
 def _judged(
     pipeline: Pipeline, samples: Sequence[Sample]
-) -> Iterator[tuple[Sample, list[Detection]]]:
-    for exam in group_into_exams(samples):
-        for breast in exam.breasts:
-            views = [(sample.identity, sample.evidence) for sample in breast.images]
-            judgement = pipeline.judge(views, single_view=False)
-            yield from zip(breast.images, judgement.marks, strict=True)
+) -> list[tuple[Breast[Sample], Judgement]]:
+    return [
+        (breast, pipeline.judge([(s.identity, s.evidence) for s in breast.images], False))
+        for exam in group_into_exams(samples)
+        for breast in exam.breasts
+    ]
+
+
+def _breast_head(pipeline: Pipeline, *sets: Sequence[Sample]) -> BreastHead | None:
+    """The marks' cancer score, calibrated on the first set with breasts of both kinds."""
+    for samples in sets if pipeline.settings.marks_know_cancer else ():
+        judged = [
+            (Breast(breast.side, tuple(sample.image for sample in breast.images)), judgement)
+            for breast, judgement in _judged(pipeline, samples)
+        ]
+        known = [
+            (breast, judgement) for breast, judgement in judged if label_of(breast) is not None
+        ]
+        if len({label_of(breast) for breast, _ in known}) == 2:
+            rows = [judgement.breast_features for _, judgement in known]
+            breasts = LabelledBreasts.of(rows, [breast for breast, _ in known])
+            return combined(breasts, [BreastHead({MARKS_CANCER: (1,)})])
+    # With no breasts to say otherwise, the score is taken as one for even odds.
+    return BreastHead({MARKS_CANCER: (1,)}) if pipeline.settings.marks_know_cancer else None

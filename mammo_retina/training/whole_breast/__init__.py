@@ -1,0 +1,1 @@
+"""Training the whole-breast network from labels, and then the breast head."""

@@ -134,9 +134,26 @@ def _overall_impression(study: StudyContent, masses: Sequence[Sequence[_Placed]]
         sr.CodeContentItem(DCM.CADProcessingAndFindingsSummary, study.summary, _CONTAINS),
         sr.TextContentItem(DCM.ImpressionDescription, "\r\n".join(statements(study)), _PROPERTY),
         *_algorithm(study),
-        *(concepts.breast_cancer_score(*scored, _PROPERTY) for scored in study.cancer_scores),
+        *(
+            concepts.breast_cancer_score(side, score, study.exam.prevalence, _PROPERTY)
+            for side, score in study.cancer_scores
+        ),
         *impressions,
+        *([_density_impression(study)] if study.exam.density else []),
     )
+
+
+def _density_impression(study: StudyContent) -> Dataset:
+    """TID 4003, with a finding that has no geometry: the templates have no other place for it."""
+    optional = DCM.PresentationOptionalRenderingDeviceMayPresent
+    finding = with_children(
+        sr.CodeContentItem(DCM.SingleImageFinding, codes.SCT.BreastComposition, _CONTAINS),
+        _rendering_intent(optional),
+        *_algorithm(study),
+        concepts.breast_composition(study.exam.density, _PROPERTY),
+    )
+    intent = _rendering_intent(optional)
+    return _container(concepts.INDIVIDUAL_IMPRESSION, _INFERRED, intent, finding)
 
 
 def _composite_feature(study: StudyContent, marks: Sequence[_Placed]) -> Dataset:
@@ -225,12 +242,14 @@ def _detections_performed(study: StudyContent) -> Dataset:
 
 
 def _analyses_performed(study: StudyContent, masses: Sequence[Sequence[_Placed]]) -> Dataset:
-    """TID 4016: pairing marks across views, and scoring a breast."""
+    """TID 4016: pairing marks across views, scoring a breast, and grading density."""
     kinds = []
     if any(len(marks) > 1 for marks in masses):
         kinds.append(codes.SCT.SpatialCollocationAnalysis)
     if study.cancer_scores:
         kinds.append(concepts.OVERALL_ANALYSIS)
+    if study.exam.density:
+        kinds.append(codes.SCT.BreastCompositionAnalysis)
     if not kinds:
         return sr.CodeContentItem(DCM.SummaryOfAnalyses, DCM.NotAttempted, _CONTAINS)
     analysed = study.exam.with_status(Status.ANALYSED)
@@ -263,9 +282,10 @@ def _algorithm(study: StudyContent) -> list[Dataset]:
     ]
 
 
-def _rendering_intent() -> Dataset:
+def _rendering_intent(
+    intent: Code = DCM.PresentationRequiredRenderingDeviceIsExpectedToPresent,
+) -> Dataset:
     """Only marks at or above the threshold are written, so each is to be shown."""
-    intent = DCM.PresentationRequiredRenderingDeviceIsExpectedToPresent
     return sr.CodeContentItem(DCM.RenderingIntent, intent, _MODIFIES)
 
 

@@ -10,6 +10,7 @@ from pydicom.sr.codedict import Collection, codes
 from pydicom.sr.coding import Code
 
 from mammo_retina.domain.detection import is_mass
+from mammo_retina.domain.result import assumption_in_words
 from mammo_retina.imaging.dicom_view import MODIFIER_CODES, VIEW_CODES
 from mammo_retina.reporting.dicom.series import PRODUCT
 
@@ -22,7 +23,7 @@ def _by_name(table: Mapping[str, tuple[str, str]], group: Collection) -> dict[st
 
 PRIVATE_SCHEME = "99MAMMORETINA"
 
-# The standard codes only whole categories, which are a reader's assessment and carry advice.
+# A mark's estimates are continuous, and the standard codes only whole categories.
 ESTIMATES = {
     "birads": Code("EST-BIRADS", PRIVATE_SCHEME, "Model estimate of BI-RADS"),
     "density": Code("EST-DENSITY", PRIVATE_SCHEME, "Model estimate of breast density"),
@@ -39,6 +40,13 @@ LATERALITIES = {"L": codes.SCT.Left, "R": codes.SCT.Right}
 BREASTS = {"L": codes.SCT.LeftBreast, "R": codes.SCT.RightBreast}
 VIEWS = _by_name(VIEW_CODES, codes.cid4014)
 MODIFIERS = _by_name(MODIFIER_CODES, codes.cid4015)
+# An exam's BI-RADS density, in CID 6000.
+COMPOSITIONS = {
+    "A": codes.SCT.AlmostEntirelyFat,
+    "B": codes.SCT.ScatteredFibroglandularDensities,
+    "C": codes.SCT.HeterogeneouslyDense,
+    "D": codes.SCT.ExtremelyDense,
+}
 
 _FINDINGS: dict[str, Code] = {
     "mass": codes.SCT.MammographicBreastMass,
@@ -106,22 +114,32 @@ def _plain(class_name: str) -> str:
 
 
 def percentage(probability: float) -> float:
-    return round(100.0 * float(probability), 6)
+    """To eight significant digits, since screening's probabilities are small and must rank."""
+    return float(f"{100.0 * float(probability):.8g}")
 
 
 def breast_cancer_score(
-    side: str, score: float, relationship: hd.sr.RelationshipTypeValues
+    side: str, score: float, prevalence: float | None, relationship: hd.sr.RelationshipTypeValues
 ) -> Dataset:
     """A calculated value, as in TID 4002. Without a side, it is that of the whole exam."""
     item = hd.sr.NumContentItem(
         codes.DCM.ProbabilityOfCancer, percentage(score), codes.UCUM.Percent, None, relationship
     )
     modifies = hd.sr.RelationshipTypeValues.HAS_CONCEPT_MOD
-    return with_children(
-        item,
+    children: list[Dataset] = [
         *([hd.sr.CodeContentItem(codes.SCT.Laterality, BREASTS[side], modifies)] if side else []),
         hd.sr.CodeContentItem(codes.DCM.Derivation, codes.SCT.Estimated, modifies),
-    )
+    ]
+    if prevalence:
+        basis = f"It {assumption_in_words(prevalence)}."
+        inferred = hd.sr.RelationshipTypeValues.INFERRED_FROM
+        children.append(hd.sr.TextContentItem(codes.DCM.CalculationDescription, basis, inferred))
+    return with_children(item, *children)
+
+
+def breast_composition(density: str, relationship: hd.sr.RelationshipTypeValues) -> Dataset:
+    """TID 4007, from a density of A to D."""
+    return hd.sr.CodeContentItem(codes.SCT.BreastComposition, COMPOSITIONS[density], relationship)
 
 
 def with_children(item: Dataset, *children: Dataset) -> Dataset:

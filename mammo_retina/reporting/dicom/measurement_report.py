@@ -149,4 +149,6 @@ def _outcome(study: StudyContent) -> Iterator[Dataset]:
         yield sr.TextContentItem(codes.DCM.Comment, statement, _CONTAINS)
     # A measurement group would be the usual place, but OHIF throws on one without a region.
     for side, score in study.cancer_scores:
-        yield concepts.breast_cancer_score(side, score, _CONTAINS)
+        yield concepts.breast_cancer_score(side, score, study.exam.prevalence, _CONTAINS)
+    if study.exam.density:
+        yield concepts.breast_composition(study.exam.density, _CONTAINS)

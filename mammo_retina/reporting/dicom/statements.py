@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from mammo_retina.domain.result import ImageResult
+from mammo_retina.domain.result import ImageResult, assumption_in_words
 from mammo_retina.reporting.dicom import concepts
 from mammo_retina.reporting.dicom.content import SIDES, StudyContent, view_label
 from mammo_retina.reporting.dicom.series import RESEARCH_ONLY
@@ -24,6 +24,13 @@ def statements(study: StudyContent) -> list[str]:
         for side, score in study.scores
         if not 0 <= score <= 1
     )
+    if study.cancer_scores and (prevalence := study.exam.prevalence):
+        lines.append(f"A breast's probability of cancer {assumption_in_words(prevalence)}")
+        if any(view.marks for view in study.views):
+            lines.append("A mark's own probabilities are not adjusted to that")
+    if density := study.exam.density:
+        meaning = concepts.COMPOSITIONS[density].meaning.lower()
+        lines.append(f"Breast density, as the model estimates it: {density}, {meaning}")
     if study.exam.stray:
         lines.append(
             "A file that came with this study is unreadable, and may be a view that it lacks"

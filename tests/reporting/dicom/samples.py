@@ -49,7 +49,8 @@ def try_to_write(views, tmp_path, model=MODEL, **options):
     if isinstance(views, dict):
         views = [view(path, marks) for path, marks in views.items()]
     options = {"measurement_report": True, "cad_sr": False} | options
-    return write_dicom_results(ExamResult(tuple(views), 0.3), tmp_path / "out", model, **options)
+    exam = ExamResult(tuple(views), 0.3, prevalence=model.prevalence)
+    return write_dicom_results(exam, tmp_path / "out", model, **options)
 
 
 def write(views, tmp_path, **options):

@@ -55,7 +55,7 @@ def test_a_report_says_its_outcome_and_that_a_model_made_it(tmp_path, marks, sum
     assert values(report, codes.DCM.CADProcessingAndFindingsSummary) == [summary.value]
     assert values(report, codes.DCM.AlgorithmName) == ["mammo-retina"]
     assert values(report, codes.DCM.AlgorithmVersion) == [version("mammo-retina")]
-    assert values(report, codes.DCM.AlgorithmParameters) == ["test model, scores from 0.3"]
+    assert values(report, codes.DCM.AlgorithmParameters) == ["test model (file), scores from 0.3"]
     assert values(report, codes.DCM.ObserverType) == [codes.DCM.Device.value]
     assert "research use only" in values(report, codes.DCM.Comment)[0]
     dataset = pydicom.dcmread(report)

@@ -1,4 +1,5 @@
 import io
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,11 +11,13 @@ from mammo_retina.domain.result import Status
 from mammo_retina.evaluation.overlap import ellipse_in
 from mammo_retina.imaging.outline import trace_outline
 from tests.reporting.dicom.ohif import running_viewer
-from tests.reporting.dicom.samples import breast, source, view, write
+from tests.reporting.dicom.samples import MODEL, breast, source, view, write
 
 pytestmark = pytest.mark.slow
 
 SHAPE = 400, 300
+SCREENING = replace(MODEL, prevalence=0.007)
+SCORES = {"cancer_score": 0.002, "density_score": 3}
 # The boxes of each view, by the last part of its UID.
 BOXES = {
     1: [(20, 100, 80, 150), (100.5, 200, 140, 260.5)],
@@ -61,8 +64,8 @@ def mass(box):
 
 
 def with_masses(images, folder):
-    views = [view(images[n], map(mass, BOXES[n]), cancer_score=0.5) for n in images]
-    return [*images.values(), *write(views, folder, cad_sr=True)]
+    views = [view(images[n], map(mass, BOXES[n]), **SCORES) for n in images]
+    return [*images.values(), *write(views, folder, model=SCREENING, cad_sr=True)]
 
 
 def test_every_mark_of_every_view_loads_at_its_place(viewer, tmp_path):
@@ -82,11 +85,15 @@ def test_every_mark_of_every_view_loads_at_its_place(viewer, tmp_path):
 def test_a_report_without_marks_opens_and_says_what_became_of_each_view(viewer, tmp_path):
     study, images = four_views(tmp_path)
     failed = view(images[4], status=Status.FAILED, reason="it is cut short")
-    reports = write([view(images[n]) for n in (1, 2, 3)] + [failed], tmp_path)
+    reports = write(
+        [*(view(images[n], **SCORES) for n in (1, 2, 3)), failed], tmp_path, model=SCREENING
+    )
     viewer.open(study, [*images.values(), *reports], "Report")
 
     viewer.wait(lambda: "Right CC: analysed, no marks" in viewer.text)
     assert "Left MLO: failed, not analysed: it is cut short" in viewer.text
+    assert "7 in 1,000 exams" in viewer.text
+    assert "Heterogeneously dense" in viewer.text
     assert viewer.errors == []
 
 

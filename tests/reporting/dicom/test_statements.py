@@ -62,6 +62,43 @@ def test_a_caution_leaves_no_plain_all_clear(tmp_path, caution, marks, summary, 
     assert len(items(cad, DCM.FailedDetections)) == 1
 
 
+@pytest.mark.parametrize(("prevalence", "count"), [(0.007, 1), (None, 0)])
+def test_a_cancer_score_keeps_its_digits_and_states_its_prevalence(tmp_path, prevalence, count):
+    views = [view(source(tmp_path / "a.dcm"), [MASS], cancer_score=1.23456e-7)]
+    first, _, cad = write(views, tmp_path, model=replace(MODEL, prevalence=prevalence), cad_sr=True)
+
+    assert_conformant([first, cad])
+    words = "assumes that 7 in 1,000 exams have cancer."
+    for report in (first, cad):
+        (score,) = items(report, DCM.ProbabilityOfCancer)
+        assert score.MeasuredValueSequence[0].NumericValue == 1.23456e-5
+        assert values(score, DCM.CalculationDescription) == [f"It {words}"] * count
+        assert said(report).count(words) == said(report).count("not adjusted") == count
+
+
+@pytest.mark.parametrize(
+    ("score", "letter", "code"),
+    [
+        (1, "A", "129716005"),
+        (2.4, "B", "129717001"),
+        (2.6, "C", "129718006"),
+        (4, "D", "129719003"),
+    ],
+)
+def test_the_density_has_the_standard_s_code_and_is_no_mark(tmp_path, score, letter, code):
+    views = [view(source(tmp_path / "a.dcm"), density_score=score)]
+    _, cad = reports = write(views, tmp_path, cad_sr=True)
+
+    assert_conformant(reports)
+    for report in reports:
+        assert values(report, codes.SCT.BreastComposition) == [code]
+        assert f"as the model estimates it: {letter}," in said(report)
+        assert values(report, DCM.CADProcessingAndFindingsSummary) == ["111241"]
+    assert values(cad, DCM.SingleImageFinding) == [codes.SCT.BreastComposition.value]
+    assert values(cad, DCM.AnalysisPerformed) == [codes.SCT.BreastCompositionAnalysis.value]
+    assert not items(cad, DCM.Outline)
+
+
 def test_a_breast_without_images_is_named(tmp_path):
     (report,) = write({source(tmp_path / "a.dcm"): []}, tmp_path)
 

@@ -42,5 +42,5 @@ def run(args: Namespace) -> int:
     print(evaluation)
     print(f"\nAll tables and figures: {args.output_dir / SUMMARY}")
     if args.report or args.small_report:
-        print(f"Review the marks in {args.output_dir / PAGE}")
+        print(f"Review the cases in {args.output_dir / PAGE}")
     return 1 if evaluation.errors else 0

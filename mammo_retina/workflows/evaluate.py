@@ -43,7 +43,7 @@ from mammo_retina.workflows.evaluate_sources import (
 )
 from mammo_retina.workflows.exam_files import ExamFiles
 from mammo_retina.workflows.models import NOTHING_IN_MEMORY, InMemory
-from mammo_retina.workflows.review_page import write_review_page
+from mammo_retina.workflows.review_page import tell_size_of_page, write_review_page
 from mammo_retina.workflows.run_record import RUN_RECORD, RunRecord, describe_run
 from mammo_retina.workflows.saved_results import SavedResults
 from mammo_retina.workflows.saved_runs import write_index
@@ -107,6 +107,8 @@ class _Study:
     def into_folder(self, path: Path) -> Evaluation:
         options = self.options
         with self._results_folder(path) as folder:
+            if options.report:
+                tell_size_of_page(folder, self.images, options.small_report)
             # New overlays wait with the progress, so that a failed run leaves the earlier ones.
             waiting = folder.in_progress / OVERLAYS if self._draws_into_results else None
             models = self._predictions(waiting or options.save_path, folder)

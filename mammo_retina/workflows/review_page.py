@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from mammo_retina.datasets.output_folder import OutputFolder
 from mammo_retina.domain.annotation import AnnotatedImage
 from mammo_retina.domain.exam import Exam, group_into_exams
 from mammo_retina.domain.result import ExamResult
@@ -12,6 +13,15 @@ from mammo_retina.evaluation.groups import UNKNOWN
 from mammo_retina.evaluation.scorecard import ALL, Scorecard
 from mammo_retina.progress import with_progress
 from mammo_retina.reporting.scores import group_label
+from mammo_retina.workflows.scoring import SUMMARY
+
+
+def tell_size_of_page(folder: OutputFolder, images: Sequence[AnnotatedImage], small: bool) -> None:
+    """Log the disk that the page will take before any model runs, and leave the folder as it is."""
+    from mammo_retina.reporting.review.disk_space import tell_disk_space
+
+    with folder.staging() as scratch:
+        tell_disk_space(scratch, images, small=small)
 
 
 def write_review_page(
@@ -27,6 +37,7 @@ def write_review_page(
 
     `tables` hold the truth. `thresholds` say where the page opens, for each model.
     """
+    from mammo_retina.reporting.review.cases import Cases
     from mammo_retina.reporting.review.report import PageScoring, ReviewReport, Rival
 
     card = assessment.card
@@ -39,17 +50,36 @@ def write_review_page(
     rival = None
     if other:
         curve = _by_level(other).froc.get(ALL, other.froc_of_nothing).curve
-        rival = Rival(other.predictions.name, curve, thresholds[1])
+        rival = Rival(other.name, curve, thresholds[1], _is_cut_off(other))
     seen = {image.path for image in assessment.seen.cohort.images} if assessment.seen else set()
-    scoring = PageScoring(card.rules.hit, curves, thresholds[0], assessment.title, seen, rival)
-    exams, name = group_into_exams(assessment.images), card.predictions.name
+    scoring = PageScoring(
+        card.rules.hit,
+        curves,
+        thresholds[0],
+        assessment.title,
+        seen,
+        rival,
+        _is_cut_off(card),
+        SUMMARY if (folder / SUMMARY).exists() else "",
+    )
+    cases = Cases(assessment) if card.cohort.has_labels else None
+    exams = group_into_exams(assessment.images)
     with ReviewReport(
-        folder, model=name, classes=classes, tables=tables, scoring=scoring, small=small
+        folder,
+        model=card.name,
+        classes=classes,
+        tables=tables,
+        scoring=scoring,
+        cases=cases,
+        small=small,
     ) as page:
-        page.tell_disk_space(assessment.images)
         for exam in with_progress(exams, "writing the page", unit="exam"):
             second = _as_scored(exam, other) if other else None
             page.add(_as_scored(exam, card), exam.images, second)
+
+
+def _is_cut_off(card: Scorecard) -> bool:
+    return bool(card.froc) and card.froc[ALL].cut_off
 
 
 def _as_scored(exam: Exam[AnnotatedImage], card: Scorecard) -> ExamResult:

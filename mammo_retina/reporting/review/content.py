@@ -6,6 +6,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from mammo_retina.datasets.annotations import is_rated_suspicious
+from mammo_retina.datasets.cells import NO_FINDING, parse_pathology
 from mammo_retina.domain.annotation import AnnotatedImage, Lesion, has_cancer
 from mammo_retina.domain.detection import Detection, is_mass
 from mammo_retina.domain.exam import patient_name
@@ -22,11 +24,12 @@ OPENING_FPPI = 0.5
 
 @dataclass(frozen=True)
 class Rival:
-    """The second model of a comparison. `threshold` is as in `PageScoring`."""
+    """The second model of a comparison. `threshold` and `cut_off` are as in `PageScoring`."""
 
     name: str
     curve: FrocCurve
     threshold: float | None = None
+    cut_off: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ class PageScoring:
         threshold: Where the page opens. None is at about 0.5 false marks per image.
         title: What a reader must know of these scores, such as "Training score".
         seen: Images that the model has seen, and that the curves leave out.
+        cut_off: Weaker marks may have been dropped, so nothing is known past a curve's end.
+        summary: The name of the evaluation's summary, if that lies beside the page.
     """
 
     rule: HitRule = field(default_factory=HitRule)
@@ -46,6 +51,8 @@ class PageScoring:
     title: str = ""
     seen: Collection[Path] = frozenset()
     rival: Rival | None = None
+    cut_off: bool = False
+    summary: str = ""
 
 
 def describe_scoring(scoring: PageScoring) -> Json:
@@ -60,8 +67,13 @@ def describe_scoring(scoring: PageScoring) -> Json:
             "name": rival.name,
             "points": [] if math.isnan(rival.curve.sensitivity[0]) else _points(rival.curve),
             "threshold": opening_threshold(rival.threshold, rival.curve),
+            "cutOff": rival.cut_off,
         }
-    return described | {"fppiLimit": max(FPPI_POINTS)}
+    return described | {
+        "fppiLimit": max(FPPI_POINTS),
+        "cutOff": scoring.cut_off,
+        "summary": scoring.summary,
+    }
 
 
 def opening_threshold(threshold: float | None, curve: FrocCurve | None) -> float | str:
@@ -104,12 +116,12 @@ def describe_exam(
 
 def describe_problem(image: ImageResult, cause: str) -> Json:
     """Why an image has no picture. The `detail`, after a colon, is often a library's words."""
-    if not cause.startswith(str(image.path)):
-        return {"problem": cause.replace(str(image.path), image.path.name)}
-    # A folder may be named after its patient.
-    plain, _, detail = cause.replace(str(image.path), "\0").partition(": ")
-    problem, detail = (text.replace("\0", image.path.name) for text in (plain, detail))
-    return {"problem": problem, "detail": detail}
+    name = image.path.name
+    # A folder may be named after its patient, and a saved run may spell the path otherwise.
+    before, found, after = cause.replace(str(image.path), name).partition(name)
+    start = "" if found and before.endswith(("/", "\\")) else before
+    plain, _, detail = after.partition(": ")
+    return {"problem": start + found + plain, "detail": detail.replace(before + name, start + name)}
 
 
 def _points(curve: FrocCurve) -> list[tuple[float, float, float]]:
@@ -147,6 +159,8 @@ def _image(
         "marks": _marks(image.candidates, exam, truth, scoring.rule),
         **({"scoresOnly": True} if image.scores_only else {}),
     }
+    if image.caution:
+        described |= {"caution": image.caution, "cautionText": image.caution_in_words}
     if not truth:
         return described
     return described | {
@@ -157,7 +171,23 @@ def _image(
         "labelOnly": truth.label_only,
         "unboxedFinding": truth.unboxed_finding,
         "seen": image.path in scoring.seen,
+        **_findings_without_boxes(truth),
     }
+
+
+def _findings_without_boxes(truth: AnnotatedImage) -> Json:
+    """What the image's rows would still say if a reader rejected all of its boxes."""
+    boxed = [box.columns for box in (*truth.lesions, *truth.ignored)]
+    rows = [{**row, "birads": ""} for row in boxed] or [dict(truth.columns)]
+    findings = {
+        "isRatedSuspicious": any(map(is_rated_suspicious, rows)),
+        "namesFinding": any(
+            parse_pathology(row.get("pathology", "")) is not None
+            or row.get("other_findings", "").lower() not in (*NO_FINDING, "0", "no")
+            for row in rows
+        ),
+    }
+    return {name: True for name, holds in findings.items() if holds}
 
 
 def _as_cell(path: str) -> str:

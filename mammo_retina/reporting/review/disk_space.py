@@ -10,17 +10,15 @@ from pathlib import Path
 from mammo_retina.domain.exam import Identified
 from mammo_retina.errors import InputError
 from mammo_retina.prefetch import prefetch
-from mammo_retina.reporting.review.previews import Patch, write_preview
+from mammo_retina.reporting.review.previews import Patch, preview_threads, write_preview
 
 log = logging.getLogger(__name__)
 
 SAMPLE = 8
 
 
-def tell_disk_space(
-    folder: Path, images: Sequence[Identified], *, small: bool, threads: int
-) -> None:
-    """Write the previews of a sample, which the page then uses, and extrapolate their size.
+def tell_disk_space(folder: Path, images: Sequence[Identified], *, small: bool) -> None:
+    """Write the previews of a sample into the folder, and log what all the images will take.
 
     Pixels compress so unevenly that the images' dimensions could be wrong by a factor of five.
     """
@@ -37,7 +35,7 @@ def tell_disk_space(
             return size_of(preview.copies), size_of(preview.tiles)
         return 0, 0
 
-    measured = list(prefetch(sizes, sample, threads))
+    measured = list(prefetch(sizes, sample, preview_threads()))
     copies, tiles = sum(size for size, _ in measured), sum(size for _, size in measured)
     if not copies:
         return

@@ -23,6 +23,7 @@ from mammo_retina.errors import InputError
 from mammo_retina.imaging.breast import find_breasts
 from mammo_retina.imaging.mammogram import Mammogram, Pixels
 from mammo_retina.imaging.reading import read_mammogram
+from mammo_retina.prefetch import usable_cores
 from mammo_retina.reporting.review.hanging import Turn, upright
 
 # The long sides of the reduced copies. One that would be nearly the original is the original.
@@ -53,6 +54,11 @@ class Preview(msgspec.Struct, frozen=True):
     breasts: int
     copies: list[Patch]
     tiles: list[Patch]
+
+
+def preview_threads() -> int:
+    """Few, since each holds a full-size mammogram."""
+    return min(4, usable_cores())
 
 
 def write_preview(folder: Path, image: Path, identity: ImageIdentity, *, small: bool) -> Preview:

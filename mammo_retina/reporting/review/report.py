@@ -16,8 +16,8 @@ from mammo_retina.domain.exam import Identified
 from mammo_retina.domain.result import ExamResult, ImageResult
 from mammo_retina.errors import InputError
 from mammo_retina.imaging.reading import read_header
-from mammo_retina.prefetch import usable_cores
 from mammo_retina.reporting.review import PAGE, PAGE_FILES
+from mammo_retina.reporting.review.cases import Cases
 from mammo_retina.reporting.review.content import (
     Json,
     PageScoring,
@@ -29,15 +29,13 @@ from mammo_retina.reporting.review.content import (
 )
 from mammo_retina.reporting.review.disk_space import tell_disk_space
 from mammo_retina.reporting.review.earlier import CARRIED, EarlierReports
-from mammo_retina.reporting.review.previews import Preview, write_preview
+from mammo_retina.reporting.review.previews import Preview, preview_threads, write_preview
 from mammo_retina.reporting.review.source_tables import SourceTables
 
 __all__ = ["PageScoring", "ReviewReport", "Rival", "write_previews"]
 
 # The last script of exams is written anew for each exam, so a new one begins at this size.
 SCRIPT_BYTES = 200_000
-# Each holds a full-size mammogram.
-MAX_THREADS = 4
 PREVIEWS = "previews"
 _EXAM_SCRIPTS = "<!-- exams -->"
 _OUR_FILE = re.compile(r"exams-\d+\.js|data\.js|(\.partial-)?[0-9a-f]{32}[-.\w]*")
@@ -60,7 +58,7 @@ def _preview(folder: Path, image: ImageResult, small: bool) -> Preview | str:
 
 
 class ReviewReport:
-    """Writes `report.html` and the folder `report/`. The page can be used after every `add`.
+    """Writes `report.html` and the folder `report/`. The page of `predict` grows with each `add`.
 
     Use it in a `with` block. A page whose block did not end well says that exams may be missing.
 
@@ -70,6 +68,7 @@ class ReviewReport:
         classes: The classes that a reader may give a box.
         tables: The tables that list the images. The page exports them with her corrections.
         scoring: For the page of `evaluate`.
+        cases: For that page too, if its table has cancer labels.
         small: Keep only reduced copies of large images.
     """
 
@@ -81,15 +80,18 @@ class ReviewReport:
         classes: Sequence[str],
         tables: Sequence[Path] = (),
         scoring: PageScoring | None = None,
+        cases: Cases | None = None,
         small: bool = False,
     ) -> None:
-        self._small, self._threads = small, min(MAX_THREADS, usable_cores())
+        self._small = small
         self.page = output_dir / PAGE
         self._folder = output_dir / PAGE_FILES
         self._scoring = scoring or PageScoring()
         self._run: Json = {"model": model, "classes": list(classes) or ["mass"], "threshold": 0.5}
         self._run |= describe_scoring(self._scoring)
-        self._has_own_threshold = scoring is not None
+        self._cases, self._is_scored = cases, scoring is not None
+        if cases:
+            self._run["study"] = cases.described
         self._tables = SourceTables(tables, with_truth=scoring is None)
         self._earlier = EarlierReports(self._folder)
         if self._tables.truth:
@@ -100,11 +102,14 @@ class ReviewReport:
         self._scripts: list[str] = []
         self._last_script = b""
         self._previews: set[str] = set()
+        self._pool = ThreadPoolExecutor(preview_threads())
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        self._pool.shutdown(cancel_futures=True)
+        self._write_exams()
         if error_type is None:
             if not self._scripts:
                 self._start()
@@ -116,7 +121,7 @@ class ReviewReport:
 
     def tell_disk_space(self, images: Sequence[Identified]) -> None:
         """Log how much disk the page will take once these images have been added."""
-        tell_disk_space(self._folder / PREVIEWS, images, small=self._small, threads=self._threads)
+        tell_disk_space(self._folder / PREVIEWS, images, small=self._small)
 
     def add(
         self,
@@ -127,10 +132,10 @@ class ReviewReport:
         """Add an exam, with the annotations of its images and the second model's result."""
         annotated = {image.path: image for image in truth} if truth else self._tables.truth
         exam = describe_exam(result, annotated, rival, self._scoring)
-        with ThreadPoolExecutor(self._threads) as pool:
-            list(pool.map(self._complete, result.images, exam["images"]))
+        exam["cases"] = self._cases.of(result) if self._cases else []
+        list(self._pool.map(self._complete, result.images, exam["images"]))
         if not self._scripts:
-            if not self._has_own_threshold:
+            if not self._is_scored:
                 self._run["threshold"] = opening_threshold(result.threshold, None)
             self._start()
         self._append(_script("REPORT.exams.push(%s);", exam))
@@ -152,12 +157,19 @@ class ReviewReport:
     def _append(self, line: bytes) -> None:
         is_new = not self._scripts or len(self._last_script) > SCRIPT_BYTES
         if is_new:
+            self._write_exams()
             self._scripts.append(f"exams-{len(self._scripts)}.js")
             self._last_script = b""
         self._last_script += line
-        _write(self._folder / self._scripts[-1], self._last_script)
+        # Scored exams are all at hand, so nobody waits for the next.
+        if is_new or not self._is_scored:
+            self._write_exams()
         if is_new:
             self._write_page()
+
+    def _write_exams(self) -> None:
+        if self._scripts:
+            _write(self._folder / self._scripts[-1], self._last_script)
 
     def _start(self) -> None:
         for file in (resources.files(__package__) / "page").iterdir():

@@ -90,10 +90,10 @@ class ReviewPage:
     def edges(self, selector):
         """Left, top, right and bottom on the screen, without an outline's width."""
         script = """const element = document.querySelector(arguments[0]);
-            const origin = (element.ownerSVGElement ?? element).getBoundingClientRect();
-            const r = element.getBBox?.() ?? new DOMRect(0, 0, origin.width, origin.height);
-            const [x, y] = [origin.x + r.x, origin.y + r.y];
-            return [x, y, x + r.width, y + r.height]"""
+            const r = element.getBBox?.() ?? element.getBoundingClientRect();
+            const { a, d, e, f } = element.getScreenCTM?.() ?? new DOMMatrix();
+            const [x, y] = [a * r.x + e, d * r.y + f];
+            return [x, y, x + a * r.width, y + d * r.height]"""
         return self.browser.execute_script(script, selector)
 
     def middle(self, selector):

@@ -46,7 +46,7 @@ def test_the_mouse_moves_resizes_and_grades_a_mirrored_mark(open_page, tmp_path)
     page.drag_by(page.middle(".box .frame"), -25, 25)
     page.drag_by(page.middle('.handle[data-corner="0,0"]'), -25, 0)
     page.double_click('#birads [value="5"]')
-    page.double_click('#density [value="3"]')
+    page.choose("#density", "3")
     page.choose("#class-name", "cyst")
     page.click('[data-command="finish"]')
 
@@ -125,6 +125,7 @@ def exam_page(open_page, tmp_path):
 
 def test_typing_in_a_filter_changes_the_filter_and_decides_nothing(exam_page):
     page = exam_page
+    page.press("ggg")
     page.find("#filter").send_keys("n")
     assert page.value("#filter") == "open"
     page.find("#filter").send_keys("3")
@@ -218,3 +219,58 @@ def test_names_stay_text_on_the_page_and_in_the_export(open_page, tmp_path):
     assert [row["patient_id"] for row in cells] == list(map(format_cell, ["007", *patients[:-1]]))
     assert (cells[0]["class_name"], cells[0]["reader"]) == (f"'-{markup}", f"'={markup}")
     assert f",'-{markup}," in page.export(tmp_path, "corrected").read_text(encoding="utf-8")
+
+
+def test_a_better_box_over_an_accepted_mark_takes_its_place(open_page, tmp_path):
+    found = write_images(tmp_path, {"a": [mark(0.9, class_name="cyst"), mark(0.8, OTHER)]})
+    page = open_page(write_report(tmp_path, found, classes=["mass", "cyst"]))
+    left, top, right, bottom = page.edges(".box .frame")
+    # It has a third of the mark's area.
+    start, end = (left + 15, top + 20), (right - 15, bottom - 15)
+    drawn = pytest.approx((*page.in_file(start), *page.in_file(end)), abs=1)
+    page.press("4d")
+    page.drag(start, end)
+    assert page.text("#message").startswith("Your box replaces")
+
+    # The other way round: she draws first, and then accepts the mark under her box.
+    left, top, right, bottom = page.edges(".box.undecided .frame")
+    start, end = (left - 3, top - 3), (right + 3, bottom + 3)
+    second = pytest.approx((*page.in_file(start), *page.in_file(end)), abs=1)
+    page.press("d")
+    page.drag(start, end)
+    page.press("m")
+    assert page.texts(".finding strong") == ["Drawn", "0.90"]
+    page.press("m")
+    page.click(".finding.covered")
+    page.press("3")
+    assert "Another box is exported for this mass" in page.texts(".finding .line")
+    page.press("f")
+    (image,) = read_annotations(page.export(tmp_path))
+    exported = [(one.box, one.class_name, one.birads) for one in image.lesions]
+    assert exported == [(second, "mass", 3), (drawn, "cyst", 4)]
+
+
+def test_she_is_asked_before_the_twin_of_an_accepted_mass_is_rejected(open_page, tmp_path):
+    marks = {"R_CC": [mark(0.9, match_id="1")], "R_MLO": [mark(0.6, match_id="1")], "L_CC": []}
+    page = open_page(write_report(tmp_path, write_images(tmp_path, marks)))
+    page.press("a")
+    page.press("n", holding=Keys.SHIFT)
+    assert page.text("#question p") == "A box in R MLO is linked to a mass that you have accepted."
+    page.press(Keys.ENTER)
+    assert page.texts(".active .caption strong, .finding .tag") == ["R MLO", "Undecided"]
+    assert page.text("#progress-text") == "0 of 3 images reviewed"
+
+
+def test_the_density_filter_is_off_without_densities_and_an_edit_shows(exam_page):
+    page = exam_page
+    assert not page.find("#density-filter").is_displayed()
+    assert page.find("#no-density").text == "off: you have set none"
+    page.choose("#density", "3")
+    assert page.text("#message").startswith(
+        "This exam\N{RIGHT SINGLE QUOTATION MARK}s density is now C"
+    )
+    assert page.find("#density-edit").text == "Set by you"
+    page.click('#density-filter [value="3"]')
+    page.browser.execute_script("document.activeElement.blur()")
+    page.press("z", holding=Keys.CONTROL)
+    assert (page.text("#density-edit"), page.text("#exam-count")) == ("", "1 exam")

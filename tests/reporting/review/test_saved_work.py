@@ -212,3 +212,67 @@ def test_a_blocked_storage_is_told_at_once_and_export_works(browser, open_page, 
     assert boxes_by_name(page.export(tmp_path)) == {"a.png": []}
     leaving = 'return dispatchEvent(new Event("beforeunload", { cancelable: true }))'
     assert browser.execute_script(leaving) is False
+
+
+def test_after_a_rerun_all_her_work_is_exported_and_new_exams_are_told(open_page, found, tmp_path):
+    page = open_page(write_report(tmp_path / "out", found))
+    page.press("afj")
+    page.click("#reader")
+    page.sign("Carol")
+    a, b = found
+    others = write_images(tmp_path, {"high": [mark(0.99)], "low": [mark(0.1)]})
+    page = open_page(write_report(tmp_path / "out", {b: found[b], **others}))
+    page.sign(" carol")
+    assert page.texts("#reader, #exam-title") == ["Reader: Carol", "b.png"]
+    assert page.find("#new-text").text == "2 exams are new to you, 1 above your place in the list."
+    page.press("nj")
+    page.reload()
+    assert page.find("#new-text").text.startswith("1 exam is new to you")
+    page.click("#show-new")
+    assert page.texts(".exam .title") == [page.text("#exam-title")] == ["high.png"]
+    assert not page.find("#new-warning").is_displayed()
+    table, work = (page.export(tmp_path, kind) for kind in ("finished", "work"))
+    assert re.fullmatch(r"annotations\.reviewed-by-Carol\.20.*Z\.csv", table.name)
+
+    # Work on an image that this report lacks is loaded too.
+    page.forget_everything()
+    page.load(work)
+    page.answer("Continue as Carol")
+    assert page.text("#message") == "Loaded 2 images, 1 of them not in this report."
+    write_report(tmp_path / "out", {a: found[a]})
+    page.reload()
+    assert boxes_by_name(page.export(tmp_path / "later")) == {"a.png": [(BOX, None)]}
+
+
+def test_work_that_the_second_release_saved_or_exported_opens_whole(open_page, tmp_path):
+    folder, saved = Path(shutil.copytree(RELEASED, tmp_path / "s")), Path(f"{RELEASED}-0.2")
+    found = {path: [mark(0.9, (302, 100, 342, 140))] for path in sorted(folder.glob("images/*"))}
+    report = write_report(folder / "out", found, table=folder / "truth.csv")
+    (work,), (corrected,) = saved.glob("work.*"), saved.glob("truth.*")
+    page = open_page(report)
+    storage = (saved / "local-storage.json").read_text()
+    storage = json.loads(storage.replace("/home/reader/study", folder.as_posix()))
+    page.browser.execute_script("Object.assign(localStorage, arguments[0])", storage)
+    page = open_page(report)
+    page.answer("Continue as Dr A")
+    assert page.texts("#progress-text, .active .caption strong") == [
+        "3 of 4 images reviewed",
+        "L MLO",
+    ]
+    records = json.loads(work.read_text())["records"]
+    assert json.loads(page.export(folder, "work").read_text())["records"] == records
+
+    finished = saved / "reviewed-annotations.csv"
+    for file in (work, corrected):
+        page.forget_everything()
+        page.load(file)
+        page.answer("Continue as Dr A")
+        assert page.export(folder / file.stem, "corrected").read_text() == corrected.read_text()
+    page = open_page(write_report(folder / "unscored", found))
+    page.forget_everything()
+    page.load(finished)
+    page.answer("Continue as Dr A")
+    now, then = (read_annotations(f, check_images=False) for f in (page.export(folder), finished))
+    assert {i.path.name: (i.density, [(m.box, m.birads) for m in i.lesions]) for i in now} == {
+        i.path.name: (i.density, [(m.box, m.birads) for m in i.lesions]) for i in then
+    }

@@ -9,12 +9,17 @@ from mammo_retina.datasets.annotations import read_annotations
 from mammo_retina.domain.result import Status
 from mammo_retina.evaluation.froc import froc_curve
 from mammo_retina.evaluation.matching import HitRule, match_all
+from mammo_retina.evaluation.predictions import Predictions
+from mammo_retina.options.evaluate import ScoringOptions
 from mammo_retina.reporting.review.report import PageScoring, Rival
+from mammo_retina.workflows.review_page import write_review_page
+from mammo_retina.workflows.scoring import assess
 from tests.reporting.review.builders import (
     BOX,
     NEAR,
     OTHER,
     boxes_by_name,
+    exams_of,
     mark,
     write_images,
     write_report,
@@ -136,8 +141,15 @@ def test_failed_images_count_as_missed_and_seen_ones_stay_apart(open_page, tmp_p
     table = write_truth(tmp_path, TABLE)
     page = open_page(write_report(tmp_path, found, table=table, scoring=scoring))
     assert page.find("#score-title").text == "Validation score"
-    expected = "0 of 2 masses found, 1 false mark on 3 images, without 1 seen image"
+    expected = (
+        "0 of 2 masses found, 1 false mark on 2 images, and 1 not analysed, without 1 seen image"
+    )
     assert page.text("#tally") == expected
+    page.type("#threshold-value", "0.95")
+    assert page.texts(".exam .summary")[0] == "1 view · seen, so not counted"
+    page.choose("#filter", "missed")
+    assert sorted(page.texts(".exam .title")) == ["missed", "weak"]
+    assert page.text("#tally").startswith("0 of 2 masses found")
 
 
 def test_the_selected_true_box_moves_and_accepting_its_hit_keeps_the_correction(evaluate, tmp_path):
@@ -176,3 +188,51 @@ def test_a_hit_that_is_dragged_away_no_longer_stands_for_its_mass(evaluate):
     page.drag_by(page.middle(".box.mark .frame"), 0, 200)
     assert page.texts(".finding .tag") == ["Accepted", "Undecided"]
     assert page.text("#image-status") == "Unfinished"
+
+
+def test_a_box_drawn_over_an_accepted_true_box_corrects_it_unless_it_is_tiny(evaluate, tmp_path):
+    page = evaluate({**MARKS, "hit": [mark(0.9, OTHER)]})
+    page.click(".finding.truth")
+    page.press("a")
+    left, top, right, bottom = page.edges(".box.truth .frame")
+    corners = []
+    for start, end, note in (
+        ((left + 15, top + 20), (right - 15, bottom - 15), "Your box replaces"),
+        ((left + 20, top + 25), (left + 30, top + 35), "This overlaps an accepted box"),
+    ):
+        corners.append(pytest.approx((*page.in_file(start), *page.in_file(end)), abs=1))
+        page.press("d")
+        page.drag(start, end)
+        assert page.text("#message").startswith(note)
+    exported = boxes_by_name(page.export(tmp_path, "corrected"))["hit.png"]
+    assert exported == list(zip(corners, (4, None), strict=True))
+
+
+def test_hits_and_false_marks_differ_until_a_moved_box_outdates_them(evaluate):
+    page = evaluate({**MARKS, "hit": [mark(0.9, OTHER)], "weak": [mark(0.85), mark(0.6, OTHER)]})
+    assert page.texts(".box text") == ["Missed · BI-RADS 4", "0.90 false"]
+    page.click(".finding.truth")
+    page.drag(page.middle(".box.truth .frame"), page.middle(".box.mark .frame"))
+    assert page.texts(".finding small") == ["was false", "was missed"]
+    assert page.texts(".box text") == ["Truth · BI-RADS 4", "0.90"]
+    assert "changed a box since the scoring" in page.text("#boxes-note")
+
+    page.press("jg")
+    assert page.texts(".box.mark text") == ["0.85 hit", "0.60 false"]
+    for style in ("stroke", "stroke-dasharray"):
+        frames = (page.find(f".box.{kind} .frame") for kind in ("hit", "false"))
+        assert len({frame.value_of_css_property(style) for frame in frames}) == 2
+    assert page.find("#density-edit").text == "Changed from B"
+
+
+@pytest.mark.parametrize(("options", "end"), [({}, 4), ({"score_threshold": 0.5}, 0.5)])
+def test_the_froc_ends_where_the_marks_were_cut_off(open_page, tmp_path, options, end):
+    found = write_images(tmp_path, MARKS)
+    truth = read_annotations(write_truth(tmp_path, TABLE))
+    model = Predictions("one", exams_of(found, truth=truth))
+    write_review_page(tmp_path, assess(truth, [model], ScoringOptions(**options)), [], [], [0.5])
+    page = open_page(tmp_path / "report.html")
+    left, _, right, _ = page.edges("#froc-plot .grid:nth-of-type(6)")
+    curve = page.edges('#froc-plot .curve[stroke-width="2"]')
+    assert 4 * (curve[2] - left) / (right - left) == pytest.approx(end, abs=0.01)
+    assert page.find("#froc-end").is_displayed() == bool(options)

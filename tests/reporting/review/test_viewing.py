@@ -3,6 +3,7 @@
 import re
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,9 +13,11 @@ from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.color import Color
 
 from mammo_retina.datasets.annotations import read_annotations
+from mammo_retina.domain.boxes import iou
 from mammo_retina.domain.detection import Outline
 from mammo_retina.domain.identity import ImageIdentity
 from mammo_retina.domain.result import Status
+from mammo_retina.imaging.header import damaged
 from mammo_retina.reporting.review.report import ReviewReport
 from tests.imaging.dicom_builder import write_dicom
 from tests.reporting.review.builders import (
@@ -135,13 +138,17 @@ def test_a_failed_or_unsuitable_view_has_its_pane_and_its_exam_never_looks_done(
     }
     page = open_page(write_report(tmp_path, found))
     assert page.texts(".caption strong") == ["R CC", "L CC", "R MLO"]
+    assert page.text(".gap") == "No L MLO viewIt may be a_L_MLO.png (unsuitable)."
     assert page.text(".pane p") == "This view failed, and was not analyseda_L_CC.png is cut short"
     assert "1 failed, 1 unsuitable" in page.find("#missing-warning").text
     page.press("nn")
     assert page.text("#message").startswith("This exam is incomplete")
     page.press("vn")
     assert page.text(".pane p").endswith("it is a specimen")
-    assert page.texts("#progress-text, .exam .tag") == ["2 of 4 images reviewed", "Incomplete"]
+    assert page.texts("#progress-text, .exam .tag") == [
+        "2 of 4 images reviewed; 2 cannot be",
+        "Incomplete",
+    ]
     assert page.texts("#breasts li")[1] == "Left: mass score \N{EN DASH} a view failed"
 
 
@@ -284,7 +291,7 @@ def test_an_image_that_cannot_be_shown_cannot_be_called_normal(open_page, tmp_pa
     page.press("anj")
     assert "preview is missing" in page.text(".pane")
     page.press("n")
-    assert page.text("#progress-text") == "0 of 2 images reviewed"
+    assert page.text("#progress-text") == "0 of 2 images reviewed; 2 cannot be"
 
 
 def test_a_report_of_no_images_opens_and_an_unfinished_run_says_so(open_page, tmp_path):
@@ -313,3 +320,57 @@ def test_a_model_without_marks_is_shown_as_that(tmp_path, open_page):
     assert "This model gives a score only" in text
     assert "Exam: score 0.25" in text
     assert not re.search("0 marks|No mark", text)
+
+
+def test_an_exam_opens_on_its_standard_views_and_messages_stay_with_it(open_page, tmp_path):
+    marks = {f"a_{view}": [] for view in ("R_CC", "L_CC", "R_MLO", "L_MLO")}
+    marks |= {"a_R_CC_spot": [mark(0.9)], "b_L_CC": []}
+    page = open_page(write_report(tmp_path, write_images(tmp_path, marks)))
+    for kind in ("marked", "all"):
+        page.choose("#filter", kind)
+        assert page.texts(".caption strong") == ["R CC", "L CC", "R MLO", "L MLO"]
+    assert page.text("#message").startswith("The best mark is on R CC spot")
+    page.press("nnnnn")
+    assert page.text("#message").startswith("This exam is reviewed")
+    page.press("j")
+    assert page.texts("#exam-title, #message") == ["", "b"]
+
+
+def test_a_view_cut_off_in_its_header_is_named_in_its_gap_without_jargon(open_page, tmp_path):
+    found = {
+        write_breast(tmp_path / f"{side}_{view}.png"): {
+            "identity": ImageIdentity("7", "1.2", side=side, view=view)
+        }
+        for side, view in (("R", "CC"), ("L", "CC"), ("L", "MLO"))
+    }
+    cut, jargon = tmp_path / "IM3", "unpack requires a buffer of 4 bytes"
+    # As a saved run gives it, which was started in another folder.
+    reason = str(damaged(Path("Jane Doe/IM3"), jargon))
+    found[cut] = {"identity": ImageIdentity("7", "1.2"), "status": Status.FAILED, "reason": reason}
+    page = open_page(write_report(tmp_path, found))
+    assert page.text(".gap") == "No R MLO viewIt may be IM3 (failed)."
+    assert page.edges(".gap")[0] == page.edges(".pane")[0]
+    page.press("vvv")
+    assert page.find(".pane .notice").text.splitlines()[1:] == [
+        "IM3 is damaged or cut short",
+        "Technical details",
+    ]
+    assert page.text(".caption strong") == "Unknown view"
+    page.click(".pane summary")
+    assert jargon in page.find(".pane details").text
+
+
+def test_labels_never_overprint_each_other(open_page, tmp_path):
+    marks = [mark(0.9 - n / 100, (40 + n, 100 + n, 80 + n, 150 + n)) for n in range(6)]
+    page = open_page(write_report(tmp_path, write_images(tmp_path, {"a": marks})))
+    labels = np.array([page.edges(f".box:nth-of-type({n}) text") for n in range(1, 7)])
+    assert (iou(labels, labels) > 0.02).sum() == len(labels)
+
+
+def test_an_exam_with_a_caution_never_looks_plainly_clear(open_page, tmp_path):
+    found = write_images(tmp_path, {"a_L_CC": {"caution": "implant"}, "b_L_CC": []})
+    page = open_page(write_report(tmp_path, found))
+    assert page.texts(".exam .doubt, .caption .tag") == ["Caution: implant"] * 2
+    assert "not made for a breast with an implant" in page.find("#boxes-note").text
+    page.choose("#filter", "caution")
+    assert page.texts(".exam .title") == ["a"]

@@ -148,3 +148,30 @@ def test_ignoring_classes_exports_the_tables_own(open_page, tmp_path):
     assert page.export(tmp_path, "corrected").read_text() == expected
     finished = read_annotations(page.export(tmp_path))
     assert [image.lesions[0].class_name for image in finished] == ["cyst", "mass"]
+
+
+DOUBTED = """path,x1,y1,x2,y2,class_name,birads,patient_id,side,view,pathology,other_findings
+a.png,,,,,,,cancer,L,CC,malignant,
+b.png,40,100,80,150,mass,4,twin,L,CC,,
+c.png,,,,,,,twin,L,MLO,,
+d.png,,,,,,,twin,R,CC,,
+e.png,,,,,,,calcs,L,CC,,calcification
+f.png,40,100,80,150,mass,4,biopsy,L,CC,benign,
+g.png,40,100,80,150,mass,4,mistake,L,CC,,
+"""
+
+
+def test_normal_images_that_training_leaves_out_are_named_with_the_reason(open_page, tmp_path):
+    found = write_images(tmp_path, dict.fromkeys("abcdefg", ()))
+    page = open_page(write_report(tmp_path, found, table=write_truth(tmp_path, DOUBTED)))
+    page.press("nj")
+    page.press("n", holding=Keys.SHIFT)
+    page.press("jn" + "jrn" * 2)
+    exported = read_annotations(page.export(tmp_path, "corrected"))
+    assert [i.path.stem for i in exported if not (i.lesions or i.is_normal)] == list("acef")
+    assert page.texts("#doubted-normals li") == [
+        "cancer, L CC: the table says that this breast has cancer.",
+        "twin, L MLO: L CC has a box of BI-RADS 4.",
+        "calcs, L CC: the source table names a finding in it.",
+        "biopsy, L CC: the source table names a finding in it.",
+    ]

@@ -3,6 +3,7 @@
 
 const IMAGES = REPORT.exams.flatMap((exam) => exam.images);
 const HAS_TRUTH = IMAGES.some((image) => image.truth && !image.labelOnly);
+const HAS_LABELS = IMAGES.some((image) => typeof image.cancer === "boolean");
 const HAS_MARKS = IMAGES.some(isSearched) || !IMAGES.some((image) => image.scoresOnly);
 const MARKS = IMAGES.flatMap((image) => image.marks);
 const MASS_CLASSES = new Set(REPORT.exams.flatMap((exam) => exam.massClasses));
@@ -21,7 +22,7 @@ const EXAMS = (() => {
     Map.groupBy(IMAGES, (image) => image[fact]),
   );
   IMAGES.forEach((image, index) => {
-    image.index = index;
+    Object.assign(image, { index, cases: {} });
     image.isScored = Boolean(image.truth) && !image.labelOnly && !image.scoresOnly;
     for (const list of ["truth", "ignored", "rivalMarks", "earlier"]) image[list] ??= [];
     // A threshold is compared with a mark's level: its score, less its class's offset.
@@ -35,11 +36,16 @@ const EXAMS = (() => {
     const imagesAt = (indices) => indices.map((index) => described.images[index]);
     const pairs = described.pairs.map(imagesAt);
     const breasts = described.breasts.map((b) => ({ ...b, images: imagesAt(b.images) }));
-    if (RANKED_BY !== "cancerScore")
-      for (const breast of breasts) breast[RANKED_BY] = markScore(breast.images);
+    const cases = described.cases.map((one) => ({ ...one, images: imagesAt(one.images) }));
+    for (const one of cases) for (const image of one.images) image.cases[one.level] = one;
+    for (const breast of breasts) {
+      const own = RANKED_BY === "cancerScore" ? breast.cancerScore : markScore(breast.images);
+      breast.score = breast.images[0].cases.breast?.scores[0] ?? own;
+    }
     const score =
-      described.examScore ?? Math.max(...breasts.map((breast) => breast[RANKED_BY] ?? -Infinity));
-    const exam = { ...described, pairs, breasts, score, images: pairs.flat() };
+      described.examScore ?? Math.max(...breasts.map((breast) => breast.score ?? -Infinity));
+    const exam = { ...described, pairs, breasts, cases, score, images: pairs.flat() };
+    for (const one of cases) one.exam = exam;
     for (const image of exam.images) {
       image.exam = exam;
       // A folder may be named after its patient, so it shows only if nothing else tells files apart.
@@ -104,18 +110,18 @@ function countMarks(images, threshold, list = "marks") {
 
 /** One model's scores, on whatever scale they are. */
 class Scores {
-  constructor(list, threshold) {
-    this.values = IMAGES.flatMap((image) => image[list].map((mark) => mark.level));
+  constructor(values) {
+    this.values = values;
     const lowest = this.values.reduce((a, b) => Math.min(a, b), this.values[0] ?? 0);
     const highest = this.values.reduce((a, b) => Math.max(a, b), lowest);
     [this.low, this.high] = lowest >= 0 && highest <= 1 ? [0, 1] : [lowest, highest];
     const pastAll = highest + (this.high - this.low || 1) / 1000;
-    const finite = { Infinity: pastAll, "-Infinity": lowest }[threshold] ?? threshold;
-    this.opening = this.plainest(finite);
+    this.ends = { Infinity: pastAll, "-Infinity": lowest };
   }
 
-  /** A short number that leaves the same marks as `threshold`, so that it can be shown whole. */
-  plainest(threshold) {
+  /** A short number that leaves the same scores as `given`, so that it can be shown whole. */
+  plainest(given) {
+    const threshold = this.ends[given] ?? given;
     let [below, above] = [-Infinity, Infinity];
     for (const score of this.values) {
       if (score < threshold) below = Math.max(below, score);
@@ -139,5 +145,6 @@ class Scores {
   }
 }
 
-const SCORES = new Scores("marks", REPORT.threshold);
-const RIVAL_SCORES = new Scores("rivalMarks", REPORT.rival?.threshold ?? 0);
+const [SCORES, RIVAL_SCORES] = ["marks", "rivalMarks"].map(
+  (list) => new Scores(IMAGES.flatMap((image) => image[list].map((mark) => mark.level))),
+);

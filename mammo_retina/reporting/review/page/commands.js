@@ -194,7 +194,8 @@ const Commands = {
     if (!command || document.querySelector("dialog[open]")) return;
     if (this.belongsToControl(event.target, key)) {
       // After choosing a filter, she can go on to the list without reaching for the mouse.
-      const goesOn = ["J", "K"].includes(key) && event.target.matches("#filter, #density-filter *");
+      const goesOn =
+        ["J", "K"].includes(key) && event.target.matches("nav select, #density-filter *");
       if (goesOn || key === "Escape") event.target.blur();
       if (!goesOn) return;
     }

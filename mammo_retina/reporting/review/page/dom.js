@@ -30,3 +30,8 @@ function refill(parent, children) {
     .find((child) => focused && child.dataset.key === focused)
     ?.focus({ preventScroll: true });
 }
+
+/** Where an event happened, in the units of an SVG element. */
+function pointIn(element, { clientX, clientY }) {
+  return new DOMPoint(clientX, clientY).matrixTransform(element.getScreenCTM().inverse());
+}

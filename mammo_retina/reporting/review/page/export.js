@@ -5,13 +5,16 @@ const Export = {
   WORK_FORMAT: "mammo-retina review 1",
 
   request() {
-    if (!Readers.workOf(Work.reader).length)
+    if (!Work.everything(Work.reader).length)
       return Notices.say("Nothing to export yet. Decide on a box, or call an image normal.");
     if (!Work.reader) return Readers.ask(() => this.request());
     const started = IMAGES.filter((image) => Work.status(image) === "started").length;
     byId("unfinished").hidden = !started;
     byId("unfinished-text").textContent =
       `${Wording.count(started, "image has", "images have")} decisions, but neither Finish nor Normal.`;
+    const doubted = DoubtedNormals.lines();
+    byId("doubted").hidden = !doubted.length;
+    byId("doubted-normals").replaceChildren(...doubted.map((line) => html("li", {}, line)));
     const tables = REPORT.tables.map((table) => this.corrected(table));
     byId("downloads").replaceChildren(...tables, this.finished(), this.allWork());
     byId("export").showModal();
@@ -37,7 +40,7 @@ const Export = {
       "A table of the finished images",
       `${Wording.count(images.length, "image")} with ${Wording.count(boxes, "box", "boxes")}.` +
         (boxes ? "" : " Training needs at least one box."),
-      "reviewed-annotations.csv",
+      `annotations.${this.signature()}.csv`,
       () => FinishedTable.text(images),
     );
     button.disabled = !images.length;
@@ -45,7 +48,7 @@ const Export = {
   },
 
   allWork() {
-    const work = Readers.workOf(Work.reader);
+    const work = Work.everything(Work.reader);
     const content = {
       format: this.WORK_FORMAT,
       reader: Work.reader,
@@ -55,7 +58,7 @@ const Export = {
     return this.button(
       "work",
       "All your work",
-      `Every decision on ${Wording.count(work.length, "image")}, to keep or to load elsewhere.`,
+      `Every decision on ${Readers.extent(work)}. Keep it, or load it elsewhere.`,
       `work.${this.signature()}.json`,
       () => JSON.stringify(content),
     );

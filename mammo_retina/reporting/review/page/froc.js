@@ -18,9 +18,10 @@ const Froc = {
 
   /** In a comparison, the two models' curves are the only ones. */
   chooseCurves() {
-    const { curves, rival, model } = REPORT;
+    const { curves, rival, model, cutOff } = REPORT;
     const own = (curve, index) => ({
       ...curve,
+      cutOff,
       colour: this.COLOURS[index % this.COLOURS.length],
       threshold: "threshold",
     });
@@ -28,7 +29,13 @@ const Froc = {
     const { name: label, points } = rival;
     return [
       { ...own(curves[0], 0), label: model },
-      { label, points, colour: this.RIVAL_COLOUR, threshold: "rivalThreshold" },
+      {
+        label,
+        points,
+        cutOff: rival.cutOff,
+        colour: this.RIVAL_COLOUR,
+        threshold: "rivalThreshold",
+      },
     ];
   },
 
@@ -39,12 +46,23 @@ const Froc = {
     const lines = this.curves.map((curve, index) => this.line(curve, index)).reverse();
     byId("froc-plot").append(...this.axes(), ...lines, this.dots);
     byId("froc-plot").onclick = (event) => this.pickThreshold(event);
+    const endsEarly = this.curves.some((curve) => this.end(curve) < REPORT.fppiLimit);
+    Notices.warn("froc-end", endsEarly ? "A curve ends where its marks were cut off." : "");
   },
+
+  /** The false marks per image up to which a curve was measured, or cannot rise any more. */
+  end({ points, cutOff }) {
+    const [, fppi, sensitivity] = points.at(-1) ?? [0, 0, 0];
+    return cutOff && sensitivity < 1 ? fppi : Infinity;
+  },
+
+  label: (x, y, text, more = {}) => svg("text", { x, y, "text-anchor": "middle", ...more }, text),
+
+  swatch: (fill) => svg("svg", { viewBox: "0 0 2 2" }, svg("circle", { cx: 1, cy: 1, r: 1, fill })),
 
   axes() {
     const { left, right, top, bottom } = this.AREA;
-    const label = (x, y, text, more = {}) =>
-      svg("text", { x, y, "text-anchor": "middle", ...more }, text);
+    const { label } = this;
     const across = Array.from({ length: Math.floor(REPORT.fppiLimit) + 1 }, (_, fppi) => [
       svg("path", { class: "grid", d: `M${this.x(fppi)} ${top}V${bottom}` }),
       label(this.x(fppi), bottom + 13, String(fppi)),
@@ -61,23 +79,22 @@ const Froc = {
     ];
   },
 
-  line({ points, colour }, index) {
+  line(curve, index) {
+    const { points, colour } = curve;
     const steps = points
       .filter(([, fppi]) => fppi <= REPORT.fppiLimit)
       .map(([, fppi, sensitivity]) => `H${this.x(fppi)}V${this.y(sensitivity)}`);
     return svg("path", {
       class: "curve",
-      d: `M${this.x(0)} ${this.y(0)}${steps.join("")}H${this.AREA.right}`,
+      d: `M${this.x(0)} ${this.y(0)}${steps.join("")}H${this.x(this.end(curve))}`,
       stroke: colour,
       "stroke-width": index ? 1 : 2,
     });
   },
 
   /** The threshold of the first curve's last point at or before the click. */
-  pickThreshold({ clientX, clientY }) {
-    const { x } = new DOMPoint(clientX, clientY).matrixTransform(
-      byId("froc-plot").getScreenCTM().inverse(),
-    );
+  pickThreshold(event) {
+    const { x } = pointIn(byId("froc-plot"), event);
     const within = ([, fppi]) => fppi <= REPORT.fppiLimit && this.x(fppi) <= x;
     const point = this.curves[0].points.findLast(within);
     if (point) State.update({ threshold: SCORES.plainest(point[0]) });
@@ -95,7 +112,7 @@ const Froc = {
       return html(
         "li",
         {},
-        svg("svg", { viewBox: "0 0 2 2" }, svg("circle", { cx: 1, cy: 1, r: 1, fill })),
+        this.swatch(fill),
         html("span", {}, label),
         html(
           "b",

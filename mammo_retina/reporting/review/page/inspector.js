@@ -17,14 +17,19 @@ const Inspector = {
 
   start() {
     // No button toggles, so a double click does the same as a single one.
-    const choices = (texts, first, choose) =>
-      [...texts, "–"].map((text, at) => {
-        const value = at < texts.length ? first + at : null;
-        const onclick = () => Commands.run({ edits: true, run: () => choose(value) });
-        return html("button", { value: value ?? "", title: value ?? "None", onclick }, text);
-      });
-    byId("birads").append(...choices([..."0123456"], 0, (birads) => Reading.accept({ birads })));
-    byId("density").append(...choices(Wording.DENSITIES, 1, Reading.setDensity));
+    for (const birads of [0, 1, 2, 3, 4, 5, 6, null]) {
+      const onclick = () => Commands.run({ edits: true, run: () => Reading.accept({ birads }) });
+      const attributes = { value: birads ?? "", title: birads ?? "None", onclick };
+      byId("birads").append(html("button", attributes, String(birads ?? "–")));
+    }
+    byId("density").append(
+      ...["Unknown", ...Wording.DENSITIES].map((text, at) => html("option", { value: at }, text)),
+    );
+    byId("density").onchange = ({ target }) => {
+      Commands.run({ edits: true, run: () => Reading.setDensity(Number(target.value) || null) });
+      target.blur();
+      State.update();
+    };
     byId("class-name").onchange = ({ target }) => Reading.accept({ className: target.value });
   },
 
@@ -34,7 +39,7 @@ const Inspector = {
     this.renderEditor(State.selected);
     if (!image) return;
     this.renderExam(image);
-    this.renderBreasts(image.exam);
+    this.renderBreasts(image);
     this.renderVisits(image.exam);
     this.renderBoxes(image);
     this.renderStatus(image);
@@ -50,7 +55,10 @@ const Inspector = {
       study && `Study ${study}`,
     );
     byId("image-facts").textContent = byId("image-facts").title = facts;
-    this.press("density", Work.density(image));
+    const [density, given] = [Work.density(image), image.density ?? null];
+    byId("density").value = density ?? 0;
+    const was = given ? `Changed from ${Wording.DENSITIES[given - 1]}` : "Set by you";
+    byId("density-edit").textContent = density === given ? "" : was;
     const status = (view) =>
       view.problem ? Wording.lack(view) : Wording.STATUS[Work.status(view)];
     const tab = (view, place) =>
@@ -68,22 +76,50 @@ const Inspector = {
     refill(byId("views"), image.exam.images.map(tab));
   },
 
-  renderBreasts({ breasts, examScore }) {
-    const line = ({ side, images, complete, cancer, [RANKED_BY]: score }) => {
-      const name = { R: "Right", L: "Left" }[side] ?? "Breast";
-      const isHurt = images.some((image) => image.status === "failed");
-      const isKnown = State.showTruth && cancer !== null;
+  renderBreasts(image) {
+    const { breasts, examScore } = image.exam;
+    const line = ({ side, images, complete, cancer, score }) => {
+      const isHurt = images.some((view) => view.status === "failed");
+      const isStudied = Filters.kind.lists && State.level === "breast" && images.includes(image);
+      const title = complete ? "" : "A CC and an oblique view must be analysed, and none may fail.";
       return html(
         "li",
-        { title: complete ? "" : "A CC and an oblique view must be analysed, and none may fail." },
-        `${name}: ${Wording.SCORE_NAMES[RANKED_BY]} `,
+        { class: isStudied ? "studied" : "", title },
+        `${Wording.side(side)}: ${Wording.SCORE_NAMES[RANKED_BY]} `,
         html("b", {}, Worklist.score(score)),
         !complete && html("span", { class: "quiet" }, isHurt ? " a view failed" : " incomplete"),
-        isKnown && html("span", { class: "truth" }, `Truth: ${cancer ? "cancer" : "no cancer"}`),
+        this.othersSay(
+          cancer,
+          images[0].cases.breast ? Cases.opinions(images[0].cases.breast) : [],
+        ),
       );
     };
-    const whole = () => html("li", {}, "Exam: score ", html("b", {}, Worklist.score(examScore)));
-    byId("breasts").replaceChildren(...(examScore === null ? [] : [whole()]), ...breasts.map(line));
+    // A model that scores breasts has had its say in their lines.
+    const { exam: whole } = image.cases;
+    const ofExam = (whole ? Cases.opinions(whole) : []).filter(
+      (text, judge) => text && Cases.levelOf(judge, Cases.LEVELS[0]) === "exam",
+    );
+    const score = examScore ?? (ofExam.length ? whole.scores[0] : null);
+    const exam = () =>
+      html(
+        "li",
+        {},
+        "Exam: score ",
+        html("b", {}, Worklist.score(score)),
+        this.othersSay(null, ofExam),
+      );
+    const hasExam = examScore !== null || ofExam.length > 0;
+    byId("breasts").replaceChildren(...(hasExam ? [exam()] : []), ...breasts.map(line));
+  },
+
+  /** The label, and the other models' and readers' opinions. */
+  othersSay(cancer, opinions) {
+    const others = Wording.list(...opinions);
+    const truth =
+      State.showTruth &&
+      cancer !== null &&
+      html("span", { class: "truth" }, `Truth: ${cancer ? "cancer" : "no cancer"}`);
+    return (truth || others) && html("small", {}, truth, truth && others && " · ", others);
   },
 
   renderVisits(exam) {
@@ -110,21 +146,26 @@ const Inspector = {
     byId("boxes").querySelector('[aria-current="true"]')?.scrollIntoView({ block: "nearest" });
     const upForReview = State.items(image).length;
     const [hidden, below] = [upForReview - items.length, Work.items(image).length - upForReview];
-    byId("boxes-note").textContent = [
+    const doubt = DoubtedNormals.reason(image);
+    byId("boxes-note").textContent = Wording.sentences(
       image.status !== "analysed" && "This image was not analysed.",
+      image.caution &&
+        `Caution: the model was not made for ${image.cautionText}, so it may miss a cancer here.`,
+      doubt && `Training will leave this image out, since ${doubt}.`,
+      items.some((item) => Wording.outcome(image, item) === "outdated") &&
+        "You have changed a box since the scoring, which the counts still follow.",
       image.scoresOnly && "This model gives a score only. It does not search for lesions.",
       isSearched(image) && !upForReview && "No mark at this threshold.",
       State.showTruth && image.unboxedFinding && "The table has a finding here, but no box for it.",
       image.seen && "The model has seen this patient.",
       hidden && `${Wording.count(hidden, "box is", "boxes are")} switched off.`,
       below && `${Wording.count(below, "weaker mark is", "weaker marks are")} not shown.`,
-    ]
-      .filter(Boolean)
-      .join(" ");
+    );
   },
 
   boxRow(image, item) {
     const outcome = Wording.outcome(image, item);
+    const told = outcome === "outdated" ? `was ${Wording.scoredOutcome(image, item)}` : outcome;
     const pathology = { true: "malignant", false: "benign" }[item.malignant];
     const views = State.linked(image, item).map(([other]) => Wording.view(other));
     // A mark that came later, or lay under the threshold, is no part of a finished image.
@@ -147,7 +188,7 @@ const Inspector = {
         "aria-current": item.id === State.selectedId,
         onclick: () => State.update({ selectedId: item.id }),
       },
-      html("strong", {}, Wording.title(item), outcome && html("small", {}, outcome)),
+      html("strong", {}, Wording.title(item), told && html("small", {}, told)),
       html("span", { class: `tag ${verdict}` }, tag),
       ...lines.map((line) => line && html("span", { class: "line" }, line)),
     );
@@ -158,7 +199,8 @@ const Inspector = {
     if (!item) return;
     commandButton("accept").ariaPressed = item.verdict === "accepted";
     commandButton("reject").ariaPressed = item.verdict === "rejected";
-    this.press("birads", item.birads);
+    for (const button of byId("birads").children)
+      button.ariaPressed = button.value === `${item.birads}`;
     const classes = [...new Set([...REPORT.classes, item.className])];
     byId("class-field").hidden = classes.length < 2;
     byId("class-name").replaceChildren(
@@ -178,9 +220,5 @@ const Inspector = {
     commandButton("normal").hidden = commandButton("finish").hidden = finished;
     commandButton("reopen").hidden = !finished;
     commandButton("undo").disabled = !Work.history.length;
-  },
-
-  press(group, value) {
-    for (const button of byId(group).children) button.ariaPressed = button.value === `${value}`;
   },
 };

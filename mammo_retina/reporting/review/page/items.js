@@ -27,6 +27,8 @@ const Items = {
     for (const item of others) item.truth = this.trueBoxOf(item, truth);
     const accepted = others.filter((item) => item.verdict === "accepted");
     for (const item of accepted) item.stands = !item.truth;
+    for (const better of accepted.filter((item) => item.isByHand).reverse())
+      if (!better.isReplaced) this.replaceBy(better, accepted);
     for (const lesion of truth)
       this.merge(
         lesion,
@@ -80,6 +82,27 @@ const Items = {
     Object.assign(item, said, { isByHand: item.kind === "drawn" || Boolean(said.box) });
   },
 
+  /** One mass gets one row. A box placed by hand takes over the other's grade and true box. */
+  replaceBy(better, accepted) {
+    for (const worse of accepted) {
+      const isOther = worse.truth && better.truth && worse.truth !== better.truth;
+      if (worse === better || isOther || !this.isSameMass(worse, better)) continue;
+      Object.assign(worse, { stands: false, isReplaced: true });
+      if (better.decision.birads === undefined) better.birads ??= worse.birads;
+      better.truth ??= worse.truth;
+      better.stands = !better.truth;
+    }
+  },
+
+  /** Whether she has moved or renamed this box, or one of the other kind that touches it. */
+  isOutdated(item, items) {
+    const isChanged = ({ decision }) => decision?.box || decision?.className;
+    const touches = ({ kind, box, on }) =>
+      kind !== item.kind && (overlap(box, item.box) || overlap(on.box, item.box));
+    const scored = items.filter(({ kind }) => kind === "mark" || kind === "truth");
+    return Boolean(isChanged(item)) || scored.some((other) => isChanged(other) && touches(other));
+  },
+
   isSameMass(a, b) {
     return a.className === b.className && iou(a.box, b.box) >= this.SAME_MASS;
   },
@@ -94,7 +117,7 @@ const Items = {
    * has rejected it, or has left it alone and placed another by hand.
    */
   merge(lesion, accepted) {
-    const byHand = accepted.find((item) => item.isByHand);
+    const byHand = accepted.find((item) => item.isByHand && !item.isReplaced);
     const isRejected = lesion.verdict === "rejected";
     const standing = isRejected ? (byHand ?? accepted[0]) : (!lesion.isByHand && byHand) || lesion;
     if (!standing) return;

@@ -13,11 +13,12 @@ const Loading = {
       const cause = loaded ? "holds no work on this report’s images" : "is no export of this page";
       return Notices.ask("Nothing was loaded", `${file.name} ${cause}.`, { Close: null });
     }
+    loaded.reader = Readers.asKnown(loaded.reader);
     const { reader, records } = loaded;
     if (reader === Work.reader) return this.take(loaded);
     Notices.ask(
       `This is the work of ${reader}`,
-      `It covers ${Wording.count(records.length, "image")}. Whatever you do next is saved under ` +
+      `It covers ${Readers.extent(records)}. Whatever you do next is saved under ` +
         "that name too, until you change the reader.",
       { [`Continue as ${reader}`]: () => this.take(loaded), Cancel: null },
     );
@@ -25,10 +26,11 @@ const Loading = {
 
   take({ reader, records }) {
     Readers.become(reader);
-    const kept = records.length - Readers.takeNewer(records).length;
+    const taken = Readers.takeNewer(records);
+    const kept = records.length - taken.length;
     State.update();
     Notices.say(
-      `Loaded ${Wording.count(records.length - kept, "image")}.` +
+      `Loaded ${Readers.extent(taken)}.` +
         (kept ? ` For ${kept} more, the work in this browser is as new or newer, and stays.` : ""),
     );
   },
@@ -37,9 +39,11 @@ const Loading = {
     const isBox = (box) => box.length === 4 && box.every(Number.isFinite);
     try {
       const { format, reader, records } = JSON.parse(text);
-      const found = IMAGES.filter(({ key }) => records[key]).map((i) => [i, records[i.key]]);
-      const isWhole = found.every(([, { decisions }]) =>
-        decisions.every(({ on, box = on.box }) => isBox(on.box) && isBox(box)),
+      const found = Object.entries(records).map(([key, record]) => [Work.imageWith(key), record]);
+      const isWhole = found.every(
+        ([{ key }, { decisions }]) =>
+          /^[\w-]+$/.test(key) &&
+          decisions.every(({ on, box = on.box }) => isBox(on.box) && isBox(box)),
       );
       if (format !== Export.WORK_FORMAT || typeof reader !== "string" || !isWhole) return null;
       return { reader, records: found };

@@ -7,8 +7,12 @@ function warnOfWhatIsMissing() {
     !REPORT.finished && "The run that writes this page has not finished, so exams may be missing.",
     lacks && `Some images cannot be reviewed: ${lacks}. The filter “Incomplete” lists them.`,
   ];
-  Notices.warn("missing-warning", warnings.filter(Boolean).join(" "));
+  Notices.warn("missing-warning", Wording.sentences(...warnings));
   Notices.warn("score-title", REPORT.title);
+}
+
+function linkToSummary() {
+  Object.assign(byId("summary-link"), { hidden: !REPORT.summary, href: REPORT.summary });
 }
 
 function connectDialogs() {
@@ -44,11 +48,15 @@ function guardWork() {
 
 byId("start-warning").hidden = true;
 warnOfWhatIsMissing();
+linkToSummary();
 connectDialogs();
 Saved.load();
 EarlierWork.takeOver();
 guardWork();
 Commands.start();
 // Readers comes last, since it opens the first exam.
-State.parts = [Filters, Toolbar, Thresholds, Froc, Worklist, Inspector, Viewer, Place, Readers];
+State.parts = [
+  ...[Notices, Arrivals, Filters, Toolbar, Thresholds, Froc, Roc],
+  ...[Worklist, Inspector, Viewer, Place, Readers],
+];
 for (const part of State.parts) part.start();

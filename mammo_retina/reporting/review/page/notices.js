@@ -4,8 +4,17 @@
 const Notices = {
   SHOWN_MS: 5000,
   timer: 0,
+  // The exam that was open when the note was given.
+  exam: null,
+
+  start() {},
+
+  render() {
+    if (this.exam !== State.image?.exam) byId("message").replaceChildren();
+  },
 
   say(text) {
+    this.exam = State.image?.exam;
     byId("message").textContent = text;
     clearTimeout(this.timer);
     this.timer = setTimeout(() => byId("message").replaceChildren(), this.SHOWN_MS);

@@ -3,7 +3,11 @@
 
 class Pane {
   static HANDLE = 7;
-  static LETTER_WIDTH = 7.5;
+  static LINE_HEIGHT = 15;
+  // For measuring labels, in the font that viewer.css gives them.
+  static ruler = Object.assign(html("canvas", {}).getContext("2d"), {
+    font: `600 12px ${getComputedStyle(document.body).fontFamily}`,
+  });
   static PROBLEMS = {
     failed: "This view failed, and was not analysed",
     unsuitable: "This image is unsuitable, and was not analysed",
@@ -46,7 +50,8 @@ class Pane {
     const { status, problem, detail, title } = this.image;
     const name = !problem.includes(this.image.name) && html("span", {}, title);
     const text = html("p", {}, html("strong", {}, Pane.PROBLEMS[status]), name, problem);
-    const more = detail && html("details", {}, html("summary", {}, "Technical details"), detail);
+    const summary = html("summary", {}, "Technical details");
+    const more = detail && html("details", {}, summary, html("span", {}, detail));
     this.element.replaceChildren(html("div", { class: "notice" }, text, more), this.caption);
   }
 
@@ -60,7 +65,10 @@ class Pane {
       this.viewport.isAlone = Viewer.rows.flat().length === 1;
       this.element.classList.toggle("zoomed", this.viewport.zoom > 1);
       this.renderPicture();
-      this.overlay.replaceChildren(...this.references(), ...this.shapes());
+      // The boxes that are up for review have the first choice of a place for their labels.
+      this.labels = [];
+      const shapes = this.shapes();
+      this.overlay.replaceChildren(...this.references(), ...shapes);
     }
     this.element.ariaBusy = Boolean(this.picture?.isLoading);
     this.renderCaption();
@@ -90,11 +98,12 @@ class Pane {
   }
 
   renderCaption() {
-    const { exam } = this.image;
+    const { exam, caution } = this.image;
     const status = Work.status(this.image);
     const date = this.isBeside ? Wording.visit(exam, State.image.exam) : exam.date;
     this.caption.replaceChildren(
-      html("strong", {}, Wording.view(this.image)),
+      html("strong", {}, Wording.view(this.image) || (this.image.problem && "Unknown view")),
+      caution ? html("span", { class: "tag started" }, `Caution: ${caution}`) : "",
       html("span", { class: "date" }, exam.otherVisits.length > 0 && date),
       status === "open" ? "" : html("span", { class: `tag ${status}` }, Wording.STATUS[status]),
     );
@@ -137,8 +146,9 @@ class Pane {
 
   shape(item) {
     const outcome = Wording.outcome(this.image, item);
+    const title = Wording.title(item);
     const label = Wording.list(
-      outcome === "missed" ? "Missed" : Wording.title(item),
+      { missed: "Missed", hit: `${title} hit`, false: `${title} false` }[outcome] ?? title,
       Wording.birads(item),
     );
     // The truth is labelled below its box, clear of the label of the mark that hits it.
@@ -150,12 +160,13 @@ class Pane {
 
   frame(classes, box, label, place) {
     const edges = this.viewport.boxToPane(box);
+    const anchor = this.labelPlace(label, edges, place);
     return svg(
       "g",
       { class: `frames ${classes}` },
       this.rectangle(edges, "shadow"),
       this.rectangle(edges, "frame"),
-      svg("text", this.labelPlace(label, edges, place), label),
+      anchor && svg("text", anchor, label),
     );
   }
 
@@ -169,13 +180,26 @@ class Pane {
     return svg("polygon", { class: "outline", points: inPane.join(" ") });
   }
 
-  /** A mass at the chest wall lies at the pane's edge, which would cut a centred label. */
-  labelPlace(label, [x1, y1, x2, y2], place) {
-    const [half, width] = [(label.length * Pane.LETTER_WIDTH) / 2, this.viewport.paneSize[0]];
-    if (place === "beside")
-      return { x: x1 > width - x2 ? x1 - half - 8 : x2 + half + 8, y: (y1 + y2) / 2 + 4 };
+  /** The first place around a box that no other label has taken; nothing if all are. */
+  labelPlace(label, [x1, y1, x2, y2], preferred) {
+    const [half, width] = [Pane.ruler.measureText(label).width / 2 + 2, this.viewport.paneSize[0]];
+    // A mass at the chest wall lies at the pane's edge, which would cut a centred label.
     const x = clamp(clamp((x1 + x2) / 2, half, width - half), x1 - half, x2 + half);
-    return { x, y: place === "below" ? y2 + 19 : y1 - 10 };
+    const places = {
+      above: [x, y1 - 10, -1],
+      below: [x, y2 + 19, 1],
+      beside: [x1 > width - x2 ? x1 - half - 6 : x2 + half + 6, (y1 + y2) / 2 + 4, 1],
+    };
+    for (const lines of [0, 1, 2]) {
+      for (const [x, first, away] of [places[preferred], ...Object.values(places)]) {
+        const y = first + away * lines * Pane.LINE_HEIGHT;
+        const extent = [x - half, y + 3 - Pane.LINE_HEIGHT, x + half, y + 3];
+        if (this.labels.some((other) => sharedArea(other, extent) > 1)) continue;
+        this.labels.push(extent);
+        return { x, y };
+      }
+    }
+    return null;
   }
 
   /** They lie over every box. A handle sits outside its corner, to hide nothing of a small mass. */

@@ -113,7 +113,7 @@ const Pointer = {
       },
       end: (box) =>
         this.isLargeEnough(pane, box)
-          ? Reading.addBox(box)
+          ? Reading.drawBox(box)
           : Notices.say("That is too small for a box. Zoom in to draw a small one."),
     };
   },

@@ -2,6 +2,9 @@
 "use strict";
 
 const Reading = {
+  // With a lower IoU, a box inside another may well be a second mass.
+  CORRECTS_FROM: 0.2,
+
   /** Moving, resizing or grading a box accepts it too. */
   accept(changes = {}) {
     const item = State.selected;
@@ -36,10 +39,29 @@ const Reading = {
   setDensity(density) {
     Work.setDensity(State.image.exam, density);
     State.update();
+    const now = Wording.DENSITIES[density - 1] ?? "unknown";
+    Notices.say(`This exam’s density is now ${now} in your exports. Ctrl+Z takes that back.`);
   },
 
   addBox(box) {
-    State.update({ selectedId: Work.draw(State.image, box).id, drawing: false, showMarks: true });
+    State.update({ selectedId: Work.draw(State.image, box).id, drawing: false });
+  },
+
+  /** A box that she draws over an accepted one corrects it, so that one mass gets one row. */
+  drawBox(box) {
+    const under = State.visibleItems(State.image)
+      .filter((item) => item.verdict === "accepted")
+      .filter((item) => sharedArea(item.box, box) >= Math.min(area(item.box), area(box)) / 2)
+      .sort((a, b) => Boolean(b.stands) - Boolean(a.stands) || iou(b.box, box) - iou(a.box, box));
+    const corrected = under.find((item) => iou(item.box, box) >= this.CORRECTS_FROM);
+    if (corrected) {
+      Work.accept(State.image, corrected, { box });
+      State.update({ selectedId: corrected.id, drawing: false });
+      return Notices.say("Your box replaces the one under it. Ctrl+Z takes that back.");
+    }
+    this.addBox(box);
+    if (under.length)
+      Notices.say("This overlaps an accepted box. If they are one mass, reject one of them.");
   },
 
   addBoxInMiddle() {
@@ -99,10 +121,11 @@ const Reading = {
 
   /**
    * Finishing rejects what is undecided, down to the report's own threshold. She is asked first if
-   * that takes in a box that she cannot see, or one of the table's.
+   * that takes in a box that she cannot see, one of the table's, or a mass that she has accepted in
+   * another view.
    */
   conclude(images, finished, then) {
-    const threshold = Math.min(State.threshold, SCORES.opening);
+    const threshold = Math.min(State.threshold, State.DEFAULTS.threshold);
     const undecided = (image) =>
       State.items(image, threshold).filter((item) => item.verdict === "undecided");
     const conclude = () => {
@@ -114,16 +137,26 @@ const Reading = {
       return undecided(image).filter((item) => !visible.includes(item));
     }).length;
     const truth = images.flatMap(undecided).filter((item) => item.kind === "truth").length;
-    if (!unseen && !truth) return conclude();
+    const isAccepted = ([, twin]) => twin.verdict === "accepted";
+    const twins = images
+      .flatMap((image) => undecided(image).map((item) => [image, item]))
+      .filter(([image, item]) => State.linked(image, item).some(isAccepted));
+    if (!unseen && !truth && !twins.length) return conclude();
 
-    const show = () => State.update({ threshold, showMarks: true, showTruth: true });
+    const show = () => {
+      State.update({ threshold, showMarks: true, showTruth: true });
+      if (twins.length) State.open(...twins[0]);
+    };
     const reasons = [
       unseen && `${Wording.count(unseen, "box is", "boxes are")} hidden, or under your threshold.`,
       truth && `${Wording.count(truth, "true box", "true boxes")} would leave the table.`,
+      ...twins.map(
+        ([image]) => `A box in ${Wording.view(image)} is linked to a mass that you have accepted.`,
+      ),
     ];
-    Notices.ask("This would reject boxes", reasons.filter(Boolean).join(" "), {
+    Notices.ask("This would reject boxes", Wording.sentences(...reasons), {
       "Reject them": conclude,
-      [unseen ? "Show them" : "Keep them"]: show,
+      [unseen || twins.length ? "Show them" : "Keep them"]: show,
     });
   },
 
@@ -151,7 +184,7 @@ const Reading = {
     const images = Work.undo();
     if (!images.length) Notices.say("There is nothing to undo.");
     else if (images.includes(State.image)) State.update();
-    else State.open(images[0]);
+    else State.open(images.find(({ exam }) => exam) ?? State.image);
   },
 
   /** Go to the selected mass in the breast's other view. */

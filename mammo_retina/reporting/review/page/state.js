@@ -4,12 +4,16 @@
 const State = {
   // These are kept for each reader.
   DEFAULTS: {
-    threshold: SCORES.opening,
-    rivalThreshold: RIVAL_SCORES.opening,
+    threshold: SCORES.plainest(REPORT.threshold),
+    rivalThreshold: RIVAL_SCORES.plainest(REPORT.rival?.threshold ?? 0),
     layout: "exam",
     filter: "all",
     densities: [],
     search: "",
+    // What the left panel studies: "marks", or "cancer" in each breast or exam, which is the level.
+    panel: REPORT.study && !(HAS_TRUTH && HAS_MARKS) ? "cancer" : "marks",
+    level: Cases.LEVELS[0],
+    cancerThreshold: null,
   },
   image: null,
   selectedId: null,
@@ -49,9 +53,10 @@ const State = {
     );
   },
 
+  /** "Marks" switches off the model's suggestions, and never a box that she has made her own. */
   visibleItems(image) {
     return this.items(image).filter((item) =>
-      item.kind === "truth" ? this.showTruth : this.showMarks,
+      item.kind === "truth" ? this.showTruth : this.showMarks || item.verdict === "accepted",
     );
   },
 

@@ -52,7 +52,9 @@ class CorrectedTable extends Sheet {
     const masses = Work.masses(image);
     for (const mass of masses) {
       const given = image.truth.find(({ row }) => row === mass.row);
-      const own = given ? [given.row, ...given.repeats].map((at) => rows[at]) : [this.freeRow(rows)];
+      const own = given
+        ? [given.row, ...given.repeats].map((at) => rows[at])
+        : [this.freeRow(rows)];
       for (const row of own) {
         this.write(row, mass, given);
         if (image.hasOrientation) this.set(row, "drawn_on", "stored");

@@ -21,6 +21,7 @@ const Thresholds = {
     byId("threshold").hidden = byId("mark-threshold").hidden = !HAS_MARKS;
     byId("rival").hidden = !REPORT.rival;
     if (REPORT.rival) this.name("rival-name", REPORT.rival.name);
+    byId("show-disputed").hidden = !Filters.KINDS.disputed.offered;
     byId("show-disputed").onclick = () => {
       // On a small screen the curves leave no room for the list.
       if (byId("worklist").clientHeight < 4 * Worklist.ROW_HEIGHT) byId("froc").open = false;
@@ -48,19 +49,19 @@ const Thresholds = {
       .map(([name, offset]) => `${name} from ${SCORES.format(State.threshold + offset)}`)
       .join(", ");
     const listed = [...Filters.passing].filter((image) => !HAS_TRUTH || image.isScored);
-    // As in the curves, what the model has seen counts only if there is nothing else.
-    const unseen = listed.filter((image) => !image.seen);
-    const images = unseen.length ? unseen : listed;
-    const seen = Wording.count(listed.length - unseen.length, "seen image");
-    const onImages = images.length === unseen.length ? Wording.count(images.length, "image") : seen;
-    const withoutSeen = images.length < listed.length ? `, without ${seen}` : "";
+    // As in the curves, seen patients do not count, and a failed image only by its missed masses.
+    const images = listed.filter((image) => !image.seen);
+    const [searched, seen] = [images.filter(isSearched).length, listed.length - images.length];
+    const lost = images.filter((image) => image.status !== "analysed").length;
     byId("tally").textContent = HAS_MARKS
-      ? `${this.counts(images, State.threshold, "marks")} on ${onImages}${withoutSeen}`
+      ? `${this.counts(images, State.threshold, "marks")} on ${Wording.count(searched, "image")}` +
+        (lost ? `, and ${lost.toLocaleString("en")} not analysed` : "") +
+        (seen ? `, without ${Wording.count(seen, "seen image")}` : "")
       : "Scores only: this model does not mark lesions.";
     if (!REPORT.rival) return;
     this.show("rival-threshold", State.rivalThreshold);
     byId("rival-tally").textContent = this.counts(images, State.rivalThreshold, "rivalMarks");
-    const disputed = listed.flatMap(Filters.disputed).length;
+    const disputed = images.flatMap(Filters.disputed).length;
     byId("show-disputed").textContent = `${Wording.count(disputed, "lesion")} found by one only`;
   },
 

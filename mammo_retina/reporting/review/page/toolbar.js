@@ -9,7 +9,7 @@ const Toolbar = {
     for (const button of all("[data-layout]")) {
       button.onclick = () => State.update({ layout: button.dataset.layout });
     }
-    commandButton("toggleTruth").hidden = !HAS_TRUTH;
+    commandButton("toggleTruth").hidden = !HAS_TRUTH && !HAS_LABELS;
   },
 
   setWindow(brightness, contrast) {
@@ -30,8 +30,10 @@ const Toolbar = {
     commandButton("toggleTruth").ariaPressed = State.showTruth;
 
     const finished = IMAGES.filter((image) => Work.isFinished(image)).length;
+    const unseen = IMAGES.filter((image) => image.problem).length;
     Object.assign(byId("progress"), { max: IMAGES.length || 1, value: finished });
     byId("progress-text").textContent =
-      `${finished.toLocaleString("en")} of ${Wording.count(IMAGES.length, "image")} reviewed`;
+      `${finished.toLocaleString("en")} of ${Wording.count(IMAGES.length, "image")} reviewed` +
+      (unseen ? `; ${unseen.toLocaleString("en")} cannot be` : "");
   },
 };

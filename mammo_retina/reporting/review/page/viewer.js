@@ -4,6 +4,8 @@
 const Viewer = {
   // The panes of one exam, which keep their zoom while the layout changes.
   panes: new Map(),
+  // By pair, what stands in the place of a view that the pair lacks.
+  gaps: new Map(),
   exam: null,
 
   start() {
@@ -44,11 +46,13 @@ const Viewer = {
 
   render() {
     const viewer = byId("viewer");
-    if (this.exam !== State.image?.exam) this.panes.clear();
+    if (this.exam !== State.image?.exam) for (const made of [this.panes, this.gaps]) made.clear();
     this.exam = State.image?.exam;
     const { rows } = this;
     const panes = rows.flat().map((image) => this.paneOf(image));
-    const elements = panes.map((pane) => pane.element);
+    const lacking = rows.length > 1 ? rows.filter((pair) => pair.length < 2) : [];
+    const gaps = lacking.map((pair) => this.gapOf(pair, rows.indexOf(pair)));
+    const elements = [...panes.map((pane) => pane.element), ...gaps];
     // Putting an element back would end the drag that is going on in it.
     if (
       viewer.children.length !== elements.length ||
@@ -64,6 +68,34 @@ const Viewer = {
       }),
     );
     for (const pane of panes) pane.render();
+  },
+
+  gapOf(pair, row) {
+    if (this.gaps.has(pair)) return this.gaps.get(pair);
+    const [{ exam, side: present, view, modifiers }] = pair;
+    const side = { R: "L", L: "R" }[present];
+    const couldBeIt = (lost) =>
+      lost.problem &&
+      lost !== pair[0] &&
+      [side, ""].includes(lost.side) &&
+      [view, ""].includes(lost.view);
+    const suspects = exam.images
+      .filter(couldBeIt)
+      .map((lost) => `${lost.title} (${Wording.lack(lost)})`);
+    if (exam.stray) suspects.push(`${exam.stray} (failed)`);
+    const text = html(
+      "p",
+      {},
+      html(
+        "strong",
+        {},
+        side ? `No ${Wording.view({ side, view, modifiers })} view` : "No further view",
+      ),
+      side && suspects.length > 0 && `It may be ${suspects.join(" or ")}.`,
+    );
+    const gap = html("div", { class: "gap" }, html("div", { class: "notice" }, text));
+    gap.style.gridArea = `${row + 1} / ${side === "R" ? 1 : 2}`;
+    return this.gaps.set(pair, gap).get(pair);
   },
 
   paneOf(image) {

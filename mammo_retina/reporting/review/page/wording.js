@@ -13,6 +13,13 @@ const Wording = {
   /** The parts that are there, in a line. */
   list: (...parts) => parts.filter(Boolean).join(" · "),
 
+  sentences: (...parts) => parts.filter(Boolean).join(" "),
+
+  /** A cancer score. In screening most lie near zero, where two decimals would show nothing. */
+  score: (value) => (value && Math.abs(value) < 0.01 ? value.toPrecision(2) : value.toFixed(2)),
+
+  side: (side) => ({ R: "Right", L: "Left" })[side] ?? "Breast",
+
   percent: (share) => `${Math.round(100 * share)}%`,
 
   time: (iso) => new Date(iso).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" }),
@@ -61,8 +68,14 @@ const Wording = {
 
   birads: (item) => Number.isInteger(item.birads) && `BI-RADS ${item.birads}`,
 
-  /** How a mark or a true box fares against the other kind. */
+  /** The outcome as scored or, if she has changed a box that it rests on, "outdated". */
   outcome(image, item) {
+    const outcome = this.scoredOutcome(image, item);
+    return outcome && Items.isOutdated(item, Work.items(image)) ? "outdated" : outcome;
+  },
+
+  /** How a mark or a true box fared against the other kind, when the run was scored. */
+  scoredOutcome(image, item) {
     if (!image.isScored || !State.showTruth) return "";
     if (item.kind === "truth")
       return finds(image.marks, item.index, State.threshold) ? "found" : "missed";

@@ -19,6 +19,19 @@ const Work = {
     return (reader !== null && Saved.get(this.key(reader, image.key))) || this.NOTHING;
   },
 
+  /** All of a reader's [image, record] pairs. An image of another report is only a { key }. */
+  everything(reader) {
+    const prefix = this.key(reader, "");
+    return [...Saved.values]
+      .filter(([key]) => key.startsWith(prefix))
+      .map(([key, record]) => [this.imageWith(key.slice(prefix.length)), record]);
+  },
+
+  imageWith(key) {
+    this.imagesByKey ??= new Map(IMAGES.map((image) => [image.key, image]));
+    return this.imagesByKey.get(key) ?? { key };
+  },
+
   items(image) {
     const record = this.record(image);
     if (this.joined.get(image)?.record !== record)

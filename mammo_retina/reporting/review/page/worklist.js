@@ -1,7 +1,7 @@
-// The ranked list of exams. Only the rows in sight exist, so any length is quick.
+// The ranked list. Only the rows in sight exist, so any length is quick.
 //
 // An entry is { exam, order }. Where two models are compared lesion by lesion, there is one for
-// each lesion, which also has { image, index, finder }.
+// each lesion, which also has { image, index, finder }. In a list of cases, it is the case.
 "use strict";
 
 const Worklist = {
@@ -12,8 +12,6 @@ const Worklist = {
   followed: null,
 
   start() {
-    byId("ranking").textContent = `By ${Wording.SCORE_NAMES[RANKED_BY]}`;
-    byId("no-cancer-score").hidden = RANKED_BY === "cancerScore";
     byId("worklist").onscroll = () => this.renderRows();
     new ResizeObserver(() => this.renderRows()).observe(byId("worklist"));
   },
@@ -21,42 +19,63 @@ const Worklist = {
   /** Where the open exam stands, whether or not it is still on the list. */
   get order() {
     const exam = State.image?.exam;
-    return State.filter === "disputed" && this.opened?.exam === exam
-      ? this.opened?.order
-      : exam?.rank;
+    const opened = this.opened?.exam === exam ? this.opened : null;
+    if (Filters.kind.lists)
+      return (
+        (opened?.level === State.level ? opened : State.image?.cases[State.level])?.order ?? -1
+      );
+    return State.filter === "disputed" && opened ? opened.order : exam?.rank;
   },
 
-  entries(exam) {
-    const images = exam.images.filter((image) => Filters.passing.has(image));
-    if (State.filter !== "disputed") return images.length ? { exam, order: exam.rank } : [];
-    return images
-      .flatMap((image) => Filters.disputed(image).map((lesion) => ({ exam, image, ...lesion })))
-      .map((entry, at, { length }) => ({ ...entry, order: exam.rank + at / length }));
+  list() {
+    const passes = (image) => Filters.passing.has(image);
+    if (Filters.kind.lists) return Cases.cohort.cases.filter(({ images }) => images.some(passes));
+    return EXAMS.flatMap((exam) => {
+      const images = exam.images.filter(passes);
+      if (State.filter !== "disputed") return images.length ? { exam, order: exam.rank } : [];
+      return images
+        .flatMap((image) => Filters.disputed(image).map((lesion) => ({ exam, image, ...lesion })))
+        .map((entry, at, { length }) => ({ ...entry, order: exam.rank + at / length }));
+    });
   },
 
   /** Open the `preferred` exam if it is listed, or else the first. */
   openFirst(preferred) {
     Filters.render();
-    this.listed = EXAMS.flatMap((exam) => this.entries(exam));
+    this.listed = this.list();
     const entry = this.listed.find(({ exam }) => exam === preferred) ?? this.listed[0];
     this.followed = null;
     if (entry) this.open(entry);
     else State.update({ image: State.image ?? EXAMS[0]?.images[0] });
   },
 
-  /** Start at the image and the box that put the entry on the list. */
+  /** Start at the image and the box that put the entry on the list, and in the standard views. */
   open(entry) {
     this.opened = entry;
-    const { picks } = Filters.KINDS[State.filter];
-    const image =
-      entry.image ??
-      entry.exam.images
-        .filter((view) => Filters.passing.has(view))
-        .reduce((best, view) => (topLevel(view) > topLevel(best) ? view : best));
+    const { picks } = Filters.kind;
+    const passing = entry.exam.images.filter((view) => Filters.passing.has(view));
+    const views = entry.level ? passing.filter((view) => entry.images.includes(view)) : passing;
+    const mostMarked = (some) => some.reduce((a, b) => (topLevel(b) > topLevel(a) ? b : a));
+    const standard = (State.filter === "marked" ? entry.exam.images : views).filter(
+      this.isStandard,
+    );
+    const image = entry.image ?? mostMarked(standard.length ? standard : views);
     if (picks || entry.image) Object.assign(State, { showMarks: true, showTruth: true });
     const isSought = (item) =>
       entry.image ? item.id === `truth-${entry.index}` : picks?.(image, item);
     State.open(image, State.items(image).find(isSought));
+
+    const best = mostMarked(views);
+    if (!entry.image && topLevel(best) > topLevel(image) && topLevel(best) >= State.threshold)
+      Notices.say(
+        `The best mark is on ${Wording.view(best) || best.title}. V goes through the views.`,
+      );
+  },
+
+  /** Whether it hangs on the exam's first screen, and is no spot view or the like. */
+  isStandard(image) {
+    const isFirst = image.exam.pairs.slice(0, 2).some((pair) => pair.includes(image));
+    return isFirst && !image.modifiers.length;
   },
 
   step(direction) {
@@ -70,17 +89,26 @@ const Worklist = {
   },
 
   render() {
-    this.listed = EXAMS.flatMap((exam) => this.entries(exam));
-    const { length } = this.listed;
-    const some = length < EXAMS.length ? `${length.toLocaleString("en")} of ` : "";
-    byId("exam-count").textContent =
-      State.filter === "disputed"
-        ? Wording.count(length, "lesion")
-        : some + Wording.count(EXAMS.length, "exam");
-    byId("no-exams").hidden = length > 0;
-    byId("exams").style.height = `${length * this.ROW_HEIGHT}px`;
+    this.listed = this.list();
+    this.renderHeading(this.listed.length);
+    byId("no-exams").hidden = this.listed.length > 0;
+    byId("exams").style.height = `${this.listed.length * this.ROW_HEIGHT}px`;
     if (this.followed !== this.order) this.follow(this.order);
     this.renderRows();
+  },
+
+  renderHeading(length) {
+    const { heading, lists } = Filters.kind;
+    byId("ranking").textContent = heading ?? `By ${Wording.SCORE_NAMES[RANKED_BY]}`;
+    byId("no-cancer-score").hidden = RANKED_BY === "cancerScore";
+    const unit = lists ? State.level : State.filter === "disputed" && "lesion";
+    const some = length < EXAMS.length ? `${length.toLocaleString("en")} of ` : "";
+    byId("exam-count").textContent = unit
+      ? Wording.count(length, unit)
+      : some + Wording.count(EXAMS.length, "exam");
+    byId("amber").hidden = State.panel === "marks" && !HAS_MARKS;
+    byId("amber-text").textContent =
+      State.panel === "cancer" ? "the score reaches the threshold" : "a mark reaches the threshold";
   },
 
   follow(order) {
@@ -105,11 +133,14 @@ const Worklist = {
   },
 
   row(entry, place) {
-    const { exam, image, finder } = entry;
-    const isMarked = exam.images.some((view) => topLevel(view) >= State.threshold);
-    const summary = image
-      ? Wording.list(Wording.view(image), `only ${finder}`)
-      : this.summary(exam);
+    const { exam, images = exam.images } = entry;
+    const score = entry.level ? entry.scores[0] : exam.score;
+    const isAmber =
+      State.panel === "cancer"
+        ? Number.isFinite(score) && score >= Cases.thresholdOf(Cases.cohort).value
+        : images.some((view) => topLevel(view) >= State.threshold);
+    const summary = html("span", { class: "summary quiet" }, ...this.summary(entry, images));
+    summary.title = summary.textContent;
     const row = html(
       "button",
       {
@@ -118,9 +149,9 @@ const Worklist = {
         "aria-current": entry.order === this.order,
         onclick: () => this.open(entry),
       },
-      html("span", { class: "title" }, exam.title, this.date(exam)),
-      html("span", { class: isMarked ? "score above" : "score" }, this.score(exam.score)),
-      html("span", { class: "summary quiet", title: summary }, summary),
+      html("span", { class: "title" }, exam.title, entry.side && ` ${entry.side}`, this.date(exam)),
+      html("span", { class: isAmber ? "score above" : "score" }, this.score(score)),
+      summary,
       this.progress(exam),
     );
     Object.assign(row.style, {
@@ -130,9 +161,9 @@ const Worklist = {
     return row;
   },
 
-  score(value, kind = RANKED_BY) {
+  score(value) {
     if (!Number.isFinite(value)) return "–";
-    return kind === "cancerScore" ? value.toFixed(2) : SCORES.format(value);
+    return RANKED_BY === "cancerScore" ? Wording.score(value) : SCORES.format(value);
   },
 
   date(exam) {
@@ -144,6 +175,8 @@ const Worklist = {
 
   /** An exam with a view that nobody can judge never looks done. */
   progress({ images, stray }) {
+    if (images.every((image) => image.problem && image.status === "analysed"))
+      return html("span", { class: "tag" }, "No pictures");
     if (stray || images.some((image) => image.problem))
       return html("span", { class: "tag incomplete" }, "Incomplete");
     if (images.every((image) => Work.status(image) === "open")) return null;
@@ -152,13 +185,58 @@ const Worklist = {
     return html("span", { class: `tag ${status}` }, `${finished}/${images.length}`);
   },
 
-  summary({ images, stray }) {
+  /** The second line of a row, as texts and elements. */
+  summary(entry, images) {
+    const cautions = [...new Set(images.flatMap(({ caution }) => caution?.split(", ") ?? []))];
+    const parts = [
+      cautions.length > 0 && html("span", { class: "doubt" }, `Caution: ${cautions.join(", ")}`),
+      ...(entry.level
+        ? this.ofCase(entry)
+        : entry.image
+          ? this.ofLesion(entry)
+          : this.ofExam(entry)),
+    ];
+    return parts.filter(Boolean).flatMap((part, at) => (at ? [" · ", part] : part));
+  },
+
+  ofLesion: ({ image, finder }) => [Wording.view(image), `only ${finder}`],
+
+  /** The judge that the list is about comes first, since the line may be cut short. */
+  ofCase(one) {
+    const [outcome, opinions] = [Cases.outcome(one), Cases.opinions(one)];
+    const text = `${one.cancer ? "Cancer" : "No cancer"}, ${outcome}`;
+    const isRight = ["found", "clear"].includes(outcome);
+    const [compared] = opinions.splice(Filters.kind.judge ?? 0, 1);
+    const recalls = one.recalls ? [] : Cases.opinions(one.images[0].cases.exam);
+    return [
+      html("span", { class: isRight ? "" : "wrong" }, text),
+      compared,
+      ...opinions,
+      ...recalls.slice(REPORT.study.models.length),
+    ];
+  },
+
+  ofExam({ exam: { images, stray, breasts } }) {
     const { marks, missed, falseMarks } = countMarks(images, State.threshold);
     const counts = HAS_TRUTH
       ? [missed && `${missed} missed`, falseMarks && `${falseMarks} false`]
       : [images.some(isSearched) && Wording.count(marks, "mark")];
-    if (images.some((image) => image.scoresOnly)) counts.push("score only");
-    const lacks = Wording.lacks(images, stray);
-    return Wording.list(Wording.count(images.length, "view"), lacks, ...counts);
+    // The row's score is that of the higher breast, which need not be the one with cancer.
+    const cancer = ({ side, score }) =>
+      html(
+        "span",
+        { class: "wrong" },
+        Wording.sentences("Cancer", side, score !== null && this.score(score)),
+      );
+    const cancers = breasts.filter((breast) => breast.cancer).map(cancer);
+    const label = cancers.length
+      ? cancers
+      : [breasts.some((b) => b.cancer === false) && "No cancer"];
+    return [
+      ...(State.showTruth && label[0] ? label : [Wording.count(images.length, "view")]),
+      Wording.lacks(images, stray),
+      ...(images.some(({ seen }) => seen) ? ["seen, so not counted"] : counts),
+      images.some((image) => image.scoresOnly) && "score only",
+    ];
   },
 };

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from mammo_retina.domain.boxes import Floats
-from mammo_retina.domain.result import ExamResult
+from mammo_retina.domain.result import ExamResult, assumption_in_words
 from mammo_retina.evaluation.assessment import Assessment
 from mammo_retina.evaluation.case_scores import CaseScores
 from mammo_retina.evaluation.scorecard import ALL
@@ -25,6 +25,12 @@ class Cases:
             "models": [card.name for card in assessment.cards],
             "readers": list(assessment.recalls),
             "levels": {level: facts for level, facts in levels.items() if 0 in facts["aucs"]},
+            "othersAssume": [
+                f"The score of {card.name} {assumption_in_words(prevalence)}."
+                for card in assessment.others
+                for prevalence in {exam.prevalence for exam in card.predictions.exams}
+                if prevalence
+            ],
             "isWeighted": assessment.rules.is_weighted,
         }
         self._breast_of = {

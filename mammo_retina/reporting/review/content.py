@@ -6,12 +6,20 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+import msgspec
+
 from mammo_retina.datasets.annotations import is_rated_suspicious
 from mammo_retina.datasets.cells import NO_FINDING, parse_pathology
 from mammo_retina.domain.annotation import AnnotatedImage, Lesion, has_cancer
 from mammo_retina.domain.detection import Detection, is_mass
 from mammo_retina.domain.exam import patient_name
-from mammo_retina.domain.result import BreastResult, ExamResult, ImageResult, classes_in
+from mammo_retina.domain.result import (
+    BreastResult,
+    ExamResult,
+    ImageResult,
+    assumption_in_words,
+    classes_in,
+)
 from mammo_retina.evaluation.froc import FPPI_POINTS, FrocCurve
 from mammo_retina.evaluation.matching import HitRule, match
 from mammo_retina.reporting.review.hanging import hang
@@ -108,6 +116,9 @@ def describe_exam(
         "massClasses": sorted(filter(is_mass, classes_in(result.images))),
         "classOffsets": {n: own - result.threshold for n, own in result.class_thresholds.items()},
         "examScore": next((i.exam_score for i in result.images if i.exam_score is not None), None),
+        "prevalence": result.prevalence,
+        "assumption": result.prevalence and assumption_in_words(result.prevalence),
+        "estimatedDensity": result.density and [result.density, result.density_score],
         "stray": result.stray and _as_cell(result.stray.name),
         "pairs": hang(result.images),
         "breasts": [_breast(breast, result, truth) for breast in result.breasts],
@@ -159,6 +170,8 @@ def _image(
         "marks": _marks(image.candidates, exam, truth, scoring.rule),
         **({"scoresOnly": True} if image.scores_only else {}),
     }
+    if image.heat_maps:
+        described["heatMaps"] = msgspec.to_builtins(image.heat_maps)
     if image.caution:
         described |= {"caution": image.caution, "cautionText": image.caution_in_words}
     if not truth:

@@ -5,6 +5,9 @@ const IMAGES = REPORT.exams.flatMap((exam) => exam.images);
 const HAS_TRUTH = IMAGES.some((image) => image.truth && !image.labelOnly);
 const HAS_LABELS = IMAGES.some((image) => typeof image.cancer === "boolean");
 const HAS_MARKS = IMAGES.some(isSearched) || !IMAGES.some((image) => image.scoresOnly);
+// The share of exams with cancer that the model's cancer scores assume, and that in words.
+const { prevalence: PREVALENCE, assumption: ASSUMPTION } =
+  REPORT.exams.find((exam) => exam.prevalence) ?? {};
 const MARKS = IMAGES.flatMap((image) => image.marks);
 const MASS_CLASSES = new Set(REPORT.exams.flatMap((exam) => exam.massClasses));
 // Without a cancer score, a model's masses rank the breasts or, if it has no such class, its marks.
@@ -24,7 +27,8 @@ const EXAMS = (() => {
   IMAGES.forEach((image, index) => {
     Object.assign(image, { index, cases: {} });
     image.isScored = Boolean(image.truth) && !image.labelOnly && !image.scoresOnly;
-    for (const list of ["truth", "ignored", "rivalMarks", "earlier"]) image[list] ??= [];
+    for (const list of ["truth", "ignored", "rivalMarks", "earlier", "heatMaps"])
+      image[list] ??= [];
     // A threshold is compared with a mark's level: its score, less its class's offset.
     for (const mark of [...image.marks, ...image.rivalMarks]) mark.level ??= mark.score;
     // What work is filed under. Copies of one image have rows of their own, so each has a key.

@@ -146,6 +146,15 @@ const Commands = {
       text: "Show or hide the truth",
       run: () => State.update({ showTruth: !State.showTruth }),
     },
+    toggleHeat: {
+      keys: ["H"],
+      text: "Show or hide what raised the score",
+      run() {
+        if (State.showHeat || State.image.exam.images.some(({ heatMaps }) => heatMaps.length))
+          State.update({ showHeat: !State.showHeat });
+        else Notices.say("This exam has no heat map.");
+      },
+    },
     brightness: {
       keys: ["[", "]"],
       text: "Darker or brighter",

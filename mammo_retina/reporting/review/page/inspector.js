@@ -55,6 +55,10 @@ const Inspector = {
       study && `Study ${study}`,
     );
     byId("image-facts").textContent = byId("image-facts").title = facts;
+    const [letter, score] = image.exam.estimatedDensity;
+    byId("estimated-density").replaceChildren(
+      ...(letter ? ["Estimated density ", html("b", {}, letter), ` (${score.toFixed(1)})`] : []),
+    );
     const [density, given] = [Work.density(image), image.density ?? null];
     byId("density").value = density ?? 0;
     const was = given ? `Changed from ${Wording.DENSITIES[given - 1]}` : "Set by you";

@@ -11,6 +11,12 @@ function warnOfWhatIsMissing() {
   Notices.warn("score-title", REPORT.title);
 }
 
+function stateAssumptions() {
+  const own = ASSUMPTION && `The cancer score ${ASSUMPTION}.`;
+  const text = Wording.sentences(own, ...(REPORT.study?.othersAssume ?? []));
+  for (const note of all(".assumption")) note.textContent = text;
+}
+
 function linkToSummary() {
   Object.assign(byId("summary-link"), { hidden: !REPORT.summary, href: REPORT.summary });
 }
@@ -48,6 +54,7 @@ function guardWork() {
 
 byId("start-warning").hidden = true;
 warnOfWhatIsMissing();
+stateAssumptions();
 linkToSummary();
 connectDialogs();
 Saved.load();

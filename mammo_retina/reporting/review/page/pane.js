@@ -76,7 +76,7 @@ class Pane {
 
   renderPicture() {
     const { viewport, picture } = this;
-    const { brightness, contrast, inverted } = State;
+    const { brightness, contrast, inverted, showHeat } = State;
     const states = picture.patches.map((patch) => patch.state);
     const look = [
       viewport.matrix,
@@ -84,6 +84,7 @@ class Pane {
       brightness,
       contrast,
       inverted,
+      showHeat,
       states,
     ].join();
     if (look === this.look) return;
@@ -94,6 +95,7 @@ class Pane {
       transposed || flipped ? "Turned upright" : mirrored && "Mirrored",
       viewport.zoom > 1 && `${viewport.zoom.toFixed(1)}×`,
       picture.draw(this.canvas, viewport),
+      showHeat && picture.isShown && Heat.draw(this.canvas.getContext("2d"), this.image),
     );
   }
 

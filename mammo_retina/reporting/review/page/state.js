@@ -21,6 +21,7 @@ const State = {
   beside: null,
   showMarks: true,
   showTruth: true,
+  showHeat: false,
   drawing: false,
   // The window's middle, from -0.5 to 0.5 of the grey range, and its narrowing as a power of two.
   brightness: 0,

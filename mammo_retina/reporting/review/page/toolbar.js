@@ -10,6 +10,7 @@ const Toolbar = {
       button.onclick = () => State.update({ layout: button.dataset.layout });
     }
     commandButton("toggleTruth").hidden = !HAS_TRUTH && !HAS_LABELS;
+    commandButton("toggleHeat").hidden = !IMAGES.some(({ heatMaps }) => heatMaps.length);
   },
 
   setWindow(brightness, contrast) {
@@ -25,6 +26,7 @@ const Toolbar = {
     for (const button of all("[data-layout]"))
       button.ariaPressed = button.dataset.layout === State.layout;
     commandButton("toggleMarks").ariaPressed = State.showMarks;
+    commandButton("toggleHeat").ariaPressed = State.showHeat;
     commandButton("invert").ariaPressed = State.inverted;
     commandButton("draw").ariaPressed = State.drawing;
     commandButton("toggleTruth").ariaPressed = State.showTruth;

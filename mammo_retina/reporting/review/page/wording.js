@@ -15,8 +15,8 @@ const Wording = {
 
   sentences: (...parts) => parts.filter(Boolean).join(" "),
 
-  /** A cancer score. In screening most lie near zero, where two decimals would show nothing. */
-  score: (value) => (value && Math.abs(value) < 0.01 ? value.toPrecision(2) : value.toFixed(2)),
+  /** A cancer score. In screening most lie near zero, where two decimals could not rank them. */
+  score: (value) => (value && Math.abs(value) < 0.1 ? value.toPrecision(3) : value.toFixed(2)),
 
   side: (side) => ({ R: "Right", L: "Left" })[side] ?? "Breast",
 

@@ -106,9 +106,20 @@ const Worklist = {
     byId("exam-count").textContent = unit
       ? Wording.count(length, unit)
       : some + Wording.count(EXAMS.length, "exam");
-    byId("amber").hidden = State.panel === "marks" && !HAS_MARKS;
-    byId("amber-text").textContent =
-      State.panel === "cancer" ? "the score reaches the threshold" : "a mark reaches the threshold";
+    byId("amber").hidden = State.panel === "marks" && !HAS_MARKS && !PREVALENCE;
+    byId("amber-text").textContent = this.amber.text;
+  },
+
+  /** What makes a score amber. A score of 0.02 is high in screening, so no fixed scale would do. */
+  get amber() {
+    const from = (lowest) => (score) => Number.isFinite(score) && score >= lowest;
+    if (State.panel === "cancer") {
+      const holds = from(Cases.thresholdOf(Cases.cohort).value);
+      return { text: "the score reaches the threshold", holds };
+    }
+    if (PREVALENCE) return { text: `from ${PREVALENCE}, the average risk`, holds: from(PREVALENCE) };
+    const holds = (_, images) => images.some((view) => topLevel(view) >= State.threshold);
+    return { text: "a mark reaches the threshold", holds };
   },
 
   follow(order) {
@@ -135,10 +146,7 @@ const Worklist = {
   row(entry, place) {
     const { exam, images = exam.images } = entry;
     const score = entry.level ? entry.scores[0] : exam.score;
-    const isAmber =
-      State.panel === "cancer"
-        ? Number.isFinite(score) && score >= Cases.thresholdOf(Cases.cohort).value
-        : images.some((view) => topLevel(view) >= State.threshold);
+    const isAmber = this.amber.holds(score, images);
     const summary = html("span", { class: "summary quiet" }, ...this.summary(entry, images));
     summary.title = summary.textContent;
     const row = html(
@@ -216,7 +224,7 @@ const Worklist = {
     ];
   },
 
-  ofExam({ exam: { images, stray, breasts } }) {
+  ofExam({ exam: { images, stray, breasts, estimatedDensity } }) {
     const { marks, missed, falseMarks } = countMarks(images, State.threshold);
     const counts = HAS_TRUTH
       ? [missed && `${missed} missed`, falseMarks && `${falseMarks} false`]
@@ -237,6 +245,7 @@ const Worklist = {
       Wording.lacks(images, stray),
       ...(images.some(({ seen }) => seen) ? ["seen, so not counted"] : counts),
       images.some((image) => image.scoresOnly) && "score only",
+      estimatedDensity && `density ${estimatedDensity[0]}`,
     ];
   },
 };

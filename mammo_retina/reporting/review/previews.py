@@ -87,7 +87,8 @@ def write_preview(folder: Path, image: Path, identity: ImageIdentity, *, small: 
     # The page opens on the whole range, apart from single pixels that the first copy evens out.
     shown = int(reduced[0].min()), max(int(reduced[0].max()), int(reduced[0].min()) + 1)
 
-    copies, tiles = [], []
+    copies: list[Patch] = []
+    tiles: list[Patch] = []
     for copy in reduced:
         scale = max(copy.shape) / max(height, width)
         copies.append(Patch(f"{name}-{len(copies)}.js", (0, 0, width, height), scale))
@@ -126,7 +127,7 @@ def _copies(levels: Pixels) -> list[Pixels]:
             continue
         height, width = (max(1, round(length * scale)) for length in levels.shape)
         source = cv2.resize(source, (width, height), interpolation=cv2.INTER_AREA)
-        copies.insert(0, source >> spare_bits << spare_bits)
+        copies.insert(0, np.asarray(source, np.uint16) >> spare_bits << spare_bits)
     return copies
 
 
@@ -155,4 +156,4 @@ def _pack(values: Pixels) -> str:
     steps = np.diff(values.ravel(), prepend=np.uint16(0)).view(np.int16)
     signed = ((steps << 1) ^ (steps >> 15)).view(np.uint16)
     planes = np.concatenate([signed.astype(np.uint8), (signed >> 8).astype(np.uint8)])
-    return base64.b64encode(deflate_encode(planes, level=1)).decode()
+    return base64.b64encode(deflate_encode(planes.tobytes(), level=1)).decode()

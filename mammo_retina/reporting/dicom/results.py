@@ -78,6 +78,7 @@ def write_dicom_results(
     with warnings.catch_warnings():
         # These are about the source's values, which we mend or keep on purpose.
         warnings.filterwarnings("ignore", category=UserWarning, module="pydicom|highdicom")
+        referred_to = _without_repeats(result.images)
         if sources is None:
             sources = {
                 image.path: _source(
@@ -85,8 +86,9 @@ def write_dicom_results(
                     files,
                     with_voi=measurement_report and bool(result.shown(image)),
                 )
-                for image in result.images
+                for image in referred_to
             }
+        sources = {image.path: sources[image.path] for image in referred_to}
         for study in _studies(result, sources, model, files):
             with files.recording_failure(*(view.result.path for view in study.views)):
                 objects: dict[str, Dataset] = {}
@@ -102,6 +104,15 @@ def write_dicom_results(
     return files
 
 
+def _without_repeats(images: Sequence[ImageResult]) -> list[ImageResult]:
+    """Of a study's unsuitable images that are alike, such as a volume's slices, only the first."""
+    firsts: dict[object, ImageResult] = {}
+    for image in images:
+        alike = image.identity.study_id, view_label(image.identity), image.reason
+        firsts.setdefault(alike if image.status is Status.UNSUITABLE else image.path, image)
+    return list(firsts.values())
+
+
 def _studies(
     result: ExamResult,
     sources: Mapping[Path, Source | None],
@@ -111,17 +122,12 @@ def _studies(
     """Sort the views by the study that an archive files them under.
 
     An analysed view whose marks cannot be written counts as failed, so that it never looks clear.
-    Unsuitable images that are alike, such as a volume's slices, are referred to by the first.
     """
     images: list[ImageResult] = []
     studies: dict[tuple[str, str], dict[str, ReportedView]] = defaultdict(dict)
-    numbers, firsts = itertools.count(1), dict[object, Path]()
-    for image in sorted(result.images, key=lambda image: _place(image, sources[image.path])):
-        source = sources[image.path]
-        if source and image.status is Status.UNSUITABLE:
-            alike = source.study_key, view_label(image.identity), image.reason
-            source = source if firsts.setdefault(alike, image.path) == image.path else None
-        if source:
+    numbers = itertools.count(1)
+    for image in sorted(result.images, key=lambda image: _place(image, sources.get(image.path))):
+        if source := sources.get(image.path):
             views, instance = studies[source.study_key], source.completed.SOPInstanceUID
             if instance in views and _are_copies(views[instance].result, image):
                 continue

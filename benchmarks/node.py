@@ -1,4 +1,4 @@
-"""The DICOM node between DCMTK's storescu and storescp, all on loopback.
+"""The DICOM node between DCMTK's storescu and pynetdicom's storescp, all on loopback.
 
     python benchmarks/node.py endurance [--studies 200]
     python benchmarks/node.py latency FOLDER_OF_JPEG_MAMMOGRAMS [--quiet-times 15 1]
@@ -16,6 +16,7 @@ import shutil
 import socket
 import statistics
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -38,7 +39,9 @@ from mammo_retina.node.overview import State, overview
 
 LOOPBACK = "127.0.0.1"
 # In full, because pynetdicom installs programs of the same names.
-STORESCU, STORESCP, ECHOSCU = "/usr/bin/storescu", "/usr/bin/storescp", "/usr/bin/echoscu"
+STORESCU, ECHOSCU = "/usr/bin/storescu", "/usr/bin/echoscu"
+# Not DCMTK's, which listens on every interface.
+STORESCP = (sys.executable, "-m", "pynetdicom", "storescp", "--bind-address", LOOPBACK)
 VIEWS = ("RCC", "RMLO", "LCC", "LMLO")
 SENDERS = 4
 # The rows and columns of a tomosynthesis slice, and its size at two bytes a pixel.
@@ -86,7 +89,7 @@ class Server:
 def servers(folder: Path, *flags: str) -> tuple[Server, Server]:
     """An archive that stores into `folder/archive`, and a node that sends to it."""
     (folder / "archive").mkdir(parents=True)
-    archive = Server("PACS", folder / "archive.log", STORESCP, "-od", folder / "archive")
+    archive = Server("PACS", folder / "archive.log", *STORESCP, "-od", folder / "archive")
     where = [f"--spool={folder / 'spool'}", f"--send-to=PACS@{LOOPBACK}:{archive.port}"]
     command = [*MAMMO_RETINA, "serve", *where, *flags, "--port"]
     return archive, Server("MAMMORETINA", folder / "node.log", *command)

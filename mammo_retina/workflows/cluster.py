@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import Any, Generic, TypeVar
 
+import cloudpickle
 import dask
 from dask.system import CPU_COUNT
 from distributed import Client, KilledWorker, LocalCluster, wait
@@ -27,10 +28,11 @@ Outcome = TypeVar("Outcome")
 
 # Enough to keep a worker busy while results are collected in order.
 TASKS_IN_FLIGHT_PER_THREAD = 4
-# How often a wait looks at the workers, and how long it lets paused ones hold up the run.
-CHECK_SECONDS, PAUSE_LIMIT_SECONDS = 5, 120
+# How often a wait looks at the workers, and how long it lets paused or lost ones hold up the run.
+CHECK_SECONDS, IDLE_LIMIT_SECONDS = 5, 120
 PACKAGE = "mammo-retina"
 LOOPBACK = "127.0.0.1"
+_AS_FILE = "give the model as a Python file, which each worker runs for itself"
 _LOCAL_SETTINGS = {
     "distributed.scheduler.allowed-failures": 1,
     # By default Dask gives up a worker that is not back 15 s after it died, and starts no other.
@@ -61,6 +63,7 @@ def run_on_cluster(
     # A worker of a cluster runs one task on each of its threads, and each should keep to one core.
     share = max(1, CPU_COUNT // options.workers) if options.workers else 1
     task = replace(task, spec=replace(task.spec, threads=options.threads or share))
+    work = _portable(task)
     with _client(options) as client:
         running: dict[Any, int] = {}
         done: dict[int, Outcome] = {}
@@ -70,7 +73,7 @@ def run_on_cluster(
             while turn not in done:
                 room = TASKS_IN_FLIGHT_PER_THREAD * max(1, sum(client.nthreads().values()))
                 while not suspects and submitted < min(turn + room, len(exams)):
-                    running[client.submit(task, exams[submitted], pure=False)] = submitted
+                    running[client.submit(work, exams[submitted], pure=False)] = submitted
                     submitted += 1
                 if running:
                     # A result is fetched at once, since it would be lost with its worker.
@@ -86,8 +89,26 @@ def run_on_cluster(
             yield done.pop(turn)
 
 
+def _portable(task: ExamTask[Outcome]) -> Callable[[Exam[Identified]], Outcome]:
+    """Wrap a task to unpickle as it runs. A worker quits at a message that it cannot unpickle."""
+    name = task.model.name
+    try:
+        pickled = cloudpickle.dumps(task)
+    except Exception as error:
+        raise InputError(f"{name} cannot be sent to workers ({error}); {_AS_FILE}") from error
+
+    def analyse(exam: Exam[Identified]) -> Outcome:
+        try:
+            unpickled: ExamTask[Outcome] = cloudpickle.loads(pickled)
+        except Exception as error:
+            raise InputError(f"a worker cannot load {name} ({error}); {_AS_FILE}") from error
+        return unpickled(exam)
+
+    return analyse
+
+
 def _first_done(client: Any, futures: list[Any]) -> Any:
-    """Wait for any of the futures, and say why if no worker is at work.
+    """Wait for any of the futures, and give up, saying why, if no worker is at work.
 
     Dask pauses a worker that is short of memory. A loaded model never shrinks, so that may last.
     """
@@ -98,16 +119,20 @@ def _first_done(client: Any, futures: list[Any]) -> Any:
         workers = client.scheduler_info(n_workers=-1)["workers"]
         paused = {address for address, worker in workers.items() if worker["status"] == "paused"}
         busy = {address for address, tasks in client.processing().items() if tasks}
-        if paused and busy <= paused:
+        if not workers:
+            cause, remedy = "no worker is running", "Look at their logs"
+        elif paused and busy <= paused:
             cause = f"Dask has paused {len(paused)} worker(s) for lack of memory"
-            if time.monotonic() - last_at_work > PAUSE_LIMIT_SECONDS:
-                raise InputError(
-                    f"{cause}, and none has gone on in {PAUSE_LIMIT_SECONDS} s. Give each a larger "
-                    "--memory-limit or fewer threads, and run this again to resume"
-                )
+            remedy = "Give each a larger --memory-limit or fewer threads"
         else:
-            last_at_work, cause = time.monotonic(), "" if workers else "no worker is running"
-        if cause and cause != said:
+            last_at_work, said = time.monotonic(), ""
+            continue
+        if time.monotonic() - last_at_work > IDLE_LIMIT_SECONDS:
+            raise InputError(
+                f"{cause}, and none has worked for {IDLE_LIMIT_SECONDS} s. {remedy}, and run this "
+                "again to resume"
+            )
+        if cause != said:
             log.warning("%s; waiting", cause)
         said = cause
 
@@ -115,7 +140,7 @@ def _first_done(client: Any, futures: list[Any]) -> Any:
 def _try_alone(client: Any, task: ExamTask[Outcome], exam: Exam[Identified]) -> Outcome:
     """Dask blames every exam that a dying worker held, so each gets a try on its own."""
     try:
-        (future,) = _first_done(client, [client.submit(task, exam, pure=False)])
+        (future,) = _first_done(client, [client.submit(_portable(task), exam, pure=False)])
         outcome: Outcome = future.result()
     except KilledWorker:
         return task.finish(_crashed(exam, task.model))

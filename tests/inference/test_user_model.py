@@ -5,6 +5,7 @@ import os
 import pickle
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -248,5 +249,5 @@ def test_tables_alone_run_no_model_and_the_first_is_the_headline(monkeypatch):
 
 @pytest.mark.slow
 def test_workers_run_a_file_and_an_object():
-    for model in (in_file(BY_VIEW), ByImage(lambda image: 0.4)):
+    for model in (in_file(BY_VIEW), SimpleNamespace(score_image=lambda image: 0.4)):
         assert list(mr.predict("images", model=model, workers=1).breasts.cancer_score) == [0.4] * 4

@@ -64,6 +64,11 @@ class AnnotatedImage:
         return self.identity.patient_id
 
     @property
+    def source(self) -> str:
+        """The data set, spelt alike for all its images, or else the name of the table's folder."""
+        return self.identity.source or self.columns.get("source", "")
+
+    @property
     def is_fully_boxed(self) -> bool:
         """Whether all that lies outside its boxes may be taught as background."""
         return not (self.label_only or self.unboxed_finding)

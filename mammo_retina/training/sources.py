@@ -36,9 +36,7 @@ def sources_of(breasts: Sequence[Labelled], confounder: str | None) -> Indices:
     """A number for each breast, equal where its source and its `confounder` column are."""
     firsts = (breast.images[0] for breast in breasts)
     keys = [
-        f"{image.identity.source or image.columns.get('source')}\n{image.columns.get(confounder)}"
-        if confounder
-        else image.identity.source or image.columns.get("source", "")
+        f"{image.source}\n{image.columns.get(confounder)}" if confounder else image.source
         for image in firsts
     ]
     sources, cancer = numbered(keys), np.array([bool(label_of(each)) for each in breasts])

@@ -8,9 +8,12 @@ from mammo_retina.datasets.leakage import leakage_groups, sharing_a_picture
 from mammo_retina.datasets.phantoms import draw_phantom
 from mammo_retina.domain.exam import ImageFile
 from mammo_retina.domain.identity import ImageIdentity
+from mammo_retina.imaging import breast
 from mammo_retina.imaging.breast import survey_of
 from mammo_retina.imaging.breast_print import breast_print, same_breasts
 from mammo_retina.imaging.copies import altered_copies, fingerprint, image_keys, look_alikes
+from mammo_retina.imaging.preparation import Preparation
+from mammo_retina.inference.loading import Loader, Needs
 from mammo_retina.model_files.seen import Exposure, SeenRecord
 
 ALTERATIONS = {
@@ -62,6 +65,16 @@ def test_one_picture_for_all_patients_is_split_by_patient_and_named(saved, caplo
     assert leakage_groups(images) == ["p0", "p1", "p2"]
     assert "all these patients have the same picture" in caplog.text
     assert leakage_groups([*images, saved("q", phantom(1))]) == ["p0", "p0", "p0", "q"]
+
+
+def test_preparing_and_inspecting_an_image_share_one_survey(saved, monkeypatch):
+    image, surveyed, make = saved("ann", phantom(0)), [], breast.standard_form
+    monkeypatch.setattr(
+        breast, "standard_form", lambda *a, **k: surveyed.append(1) or make(*a, **k)
+    )
+    loaded = Loader(Needs(frozenset({Preparation(64, 64)}), inspection=True)).read(image)
+    assert len(surveyed) == 1
+    assert [loaded.inspection.key] == image_keys([image.path])
 
 
 def test_a_plain_shape_has_no_fingerprint():

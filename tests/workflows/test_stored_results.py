@@ -2,8 +2,10 @@
 
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 from PIL import Image
@@ -11,6 +13,7 @@ from PIL import Image
 import mammo_retina as mr
 from mammo_retina.imaging import reading
 from mammo_retina.model_files.seen import SeenRecord
+from mammo_retina.model_files.seen_set import SeenSet
 from tests.imaging.dicom_builder import write_dicom
 from tests.reporting.review.builders import breast
 
@@ -126,6 +129,23 @@ def test_evaluate_analyses_only_the_exams_and_models_that_are_new():
     assert sorted(os.listdir("out/overlays")) == ["IM0.png", "IM1.png", "IM2.png"]
     again = mr.evaluate("truth.csv", detections="out/detections.csv")
     assert again.metrics["froc"]["all"] == scores.metrics["froc"]["all"]
+
+
+def test_an_evaluation_without_the_sites_key_says_so_and_so_do_its_saved_results(monkeypatch):
+    other_view = replace(mr.read_annotations("truth.csv")[0], path=Path("elsewhere"))
+    stored = SeenRecord().adding([other_view]).stored_in({})
+    record = SeenRecord(msgspec.convert(stored["seen"], tuple[SeenSet, ...]))
+    monkeypatch.setattr("mammo_retina.inference.user_model.UserModel.seen", lambda _: record)
+
+    def seen_and_doubted(**source):
+        scores = mr.evaluate("truth.csv", **source)
+        doubted = "IDs could not be checked" in str(scores.metrics)
+        return scores.metrics["cohort"]["seen_patients"], doubted
+
+    assert seen_and_doubted(model="model.py") == (1, False)
+    monkeypatch.setenv("MAMMO_RETINA_KEYS", "another-site")
+    assert seen_and_doubted(model="model.py", output_dir="out") == (0, True)
+    assert seen_and_doubted(detections="out/detections.csv") == (0, True)
 
 
 def test_evaluate_decodes_each_image_once(monkeypatch):

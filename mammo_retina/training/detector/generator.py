@@ -187,7 +187,7 @@ class TileGenerator(Generator):
 
 def _balanced(subjects: Sequence[TileChoice], images: Sequence[AnnotatedImage]) -> list[TileChoice]:
     """Repeat those of a small source, so that its share grows as the root of its size."""
-    sources = [images[index].columns.get("source", "") for index, _ in subjects]
+    sources = [images[index].source for index, _ in subjects]
     counts = Counter(sources)
     largest = max(counts.values(), default=1)
     return [

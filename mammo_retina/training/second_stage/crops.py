@@ -103,7 +103,7 @@ def _false_candidates(searched: Searched) -> list[_Subject]:
 
 def _cumulative_shares(subjects: Sequence[_Subject]) -> Floats:
     """As for the detector's tiles, each source's share grows as the root of its size."""
-    sources = [subject.image.columns.get("source", "") for subject in subjects]
+    sources = [subject.image.source for subject in subjects]
     counts = Counter(sources)
     weights = [subject.weight for subject in subjects] / np.sqrt([counts[s] for s in sources])
     return np.cumsum(weights)

@@ -68,6 +68,12 @@ class Estimate:
             return math.nan
         return self.method.p_value(self.value / self.scale, self._variance)
 
+    def if_confirmed_by(self, other: "Estimate") -> "Estimate":
+        """This difference, significant only if another test of the same hypothesis is too."""
+        if not isinstance(self.method, Difference) or math.isnan(other.p_value):
+            return self
+        return replace(self, method=replace(self.method, least_p_value=other.p_value))
+
     def times(self, factor: float) -> "Estimate":
         if not factor > 0:
             return UNDEFINED
@@ -129,9 +135,7 @@ class Bootstrap:
 
     def values(self, statistic: Statistic) -> Floats:
         """A row for each figure that the statistic returns: its value, and then its resamples'."""
-        step = max(1, _VALUES_AT_ONCE // max(1, len(self.patients)))
-        parts = (self._draws[:, at : at + step] for at in range(0, self.resamples + 1, step))
-        return np.hstack([statistic(part.astype(np.float64)) for part in parts])
+        return np.hstack([statistic(part.astype(np.float64)) for part in self._draws])
 
     def means(self, *items: Items) -> list[Estimate]:
         """The weighted mean of each set of items."""
@@ -147,13 +151,14 @@ class Bootstrap:
         return [estimate(row, one.method) for one, row in zip(items, means, strict=True)]
 
     @cached_property
-    def _draws(self) -> NDArray[np.uint8]:
-        """The first column counts every patient once. Equally many patients get equal draws."""
+    def _draws(self) -> list[NDArray[np.uint8]]:
+        """In parts, whose first column counts each patient once. Equal sizes get equal draws."""
         random, patients = np.random.default_rng(0), len(self.patients)
         draws = np.ones((self.resamples + 1, patients), np.uint8)
         for row in draws[1:]:
             row[:] = np.bincount(random.integers(patients, size=patients), minlength=patients)
-        return np.ascontiguousarray(draws.T)
+        step = max(1, _VALUES_AT_ONCE // max(1, patients))
+        return [draws[at : at + step].T.copy() for at in range(0, len(draws), step)]
 
     def _places(self, patients: Indices) -> Indices:
         return np.searchsorted(self.patients, patients)

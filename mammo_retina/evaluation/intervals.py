@@ -6,7 +6,7 @@ them all.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -59,10 +59,12 @@ class Method:
     Attributes:
         patients: How many the figure rests on, such as those with a lesion for a sensitivity.
         freedom: The degrees of freedom of its variance.
+        largest: The most that one more case could add to the mean, if that is known.
     """
 
     patients: float = 0
     freedom: float = 1
+    largest: float = field(default=0, kw_only=True)
 
     @classmethod
     def of(cls, sample: Sample) -> Self:
@@ -85,8 +87,10 @@ class Method:
         if value <= 0 or variance <= (_TINY * value) ** 2:
             return NO_INTERVAL
         scale = variance / value * (_t(self.freedom) / _Z) ** 2
-        shape = value / scale
-        return scale * gammaincinv(shape, _TAIL), scale * gammaincinv(shape + 1, 1 - _TAIL)
+        added = max(scale, self.largest)
+        upper_scale = (scale * value + added**2) / (value + added)
+        high = upper_scale * gammaincinv((value + added) / upper_scale, 1 - _TAIL)
+        return scale * gammaincinv(value / scale, _TAIL), high
 
     def of_difference(self, value: float, other: "Method") -> "Difference":
         """The method for this figure, which is near `value`, minus another of its kind."""
@@ -207,21 +211,24 @@ class Difference(Method):
     Attributes:
         step: One patient's share of the figure; 0 adds none.
         pseudo_square: The square of the difference in each added patient.
+        least_p_value: That of another test of the same hypothesis, which must agree.
     """
 
     step: float = 0
     pseudo_square: float = 0
+    least_p_value: float = 0
 
     def interval(self, value: float, variance: float) -> Interval:
         centre, error = self._adjusted(value, variance)
         half, limit = _t(self.freedom) * error, 1.0 if self.step else math.inf
-        return max(-limit, min(value, centre - half)), min(limit, max(value, centre + half))
+        ends = [value, centre - half, centre + half] + [0.0] * (self.least_p_value >= 2 * _TAIL)
+        return max(-limit, min(ends)), min(limit, max(ends))
 
     def p_value(self, value: float, variance: float) -> float:
         centre, error = self._adjusted(value, variance)
         if error <= _TINY:
             return 1.0 if abs(value) <= _TINY else math.nan
-        return float(2 * stdtr(self.freedom, -abs(centre) / error))
+        return max(float(2 * stdtr(self.freedom, -abs(centre) / error)), self.least_p_value)
 
     def _adjusted(self, value: float, variance: float) -> tuple[float, float]:
         """The mean and its standard error, once the two patients are added."""

@@ -92,8 +92,9 @@ def last_within(rates: Floats, limits: ArrayLike) -> Indices:
 
 def values_within(values: Floats, rates: Floats, limits: ArrayLike) -> Floats:
     """For each resample, the value at the last threshold whose rate keeps within each limit."""
-    rows = [last_within(column, limits) for column in np.ascontiguousarray(rates.T)]
-    return np.take_along_axis(values, np.transpose(rows), axis=0)
+    reach = np.add(limits, ROUNDING)
+    rows = [column.searchsorted(reach, "right") for column in np.ascontiguousarray(rates.T)]
+    return np.take_along_axis(values, np.transpose(rows) - 1, axis=0)
 
 
 def rows_up_to(counts: Floats, limit: Floats) -> Indices:

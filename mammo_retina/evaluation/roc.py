@@ -150,8 +150,9 @@ def roc_band(positives: Scores, negatives: Scores, bootstrap: Bootstrap) -> list
 def brier_score(scores: Scores, labels: Floats, bootstrap: Bootstrap) -> Estimate:
     """The mean squared error. It rests on the rarer class, which holds much of that error."""
     errors = scores.mean_of((scores.values - labels) ** 2)
-    area = Area.under_roc(scores[labels == 1].sample, scores[labels == 0].sample)
-    method = errors.method.limited_by(area.patients, area.freedom)
+    classes = scores[labels == 1].sample, scores[labels == 0].sample
+    area, heaviest = Area.under_roc(*classes), max(one.case_weight for one in classes)
+    method = Method(area.patients, area.freedom, largest=heaviest / (scores.sample.weight or 1))
     return bootstrap.means(errors._replace(method=method))[0]
 
 

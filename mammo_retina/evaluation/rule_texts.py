@@ -82,7 +82,8 @@ def _screening_rules(rules: Rules) -> dict[str, str]:
             "An exam is recalled if any of its rows is. The model's sensitivity, recall rate, PPV "
             "and detection rate, and the cancers that each finds alone, are at the lowest "
             "threshold with at least her specificity. Its specificity is the highest with at "
-            "least her sensitivity. The top 1, 2 and 5 % are of all exams, recalled or not."
+            "least her sensitivity, and differs significantly from hers only if its sensitivity "
+            "does too. The top 1, 2 and 5 % are of all exams, recalled or not."
         )
     return texts
 

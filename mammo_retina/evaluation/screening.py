@@ -7,7 +7,7 @@ import numpy as np
 
 from mammo_retina.domain.boxes import Floats, Indices
 from mammo_retina.evaluation.bootstrap import Bootstrap, Estimate, Statistic, estimate, ratio
-from mammo_retina.evaluation.intervals import Proportion
+from mammo_retina.evaluation.intervals import Method, Proportion
 from mammo_retina.evaluation.measures import PointMeasures, ReaderMeasures
 from mammo_retina.evaluation.ranking import Flags, Scores, in_rows, rows_reaching, rows_up_to
 
@@ -68,7 +68,8 @@ class Screening:
                 "cancers_missed": estimate(
                     missed, missing.beyond_threshold(self.exams.sample, share)
                 ),
-                "workload_saved": estimate(saved, Proportion.of(self.exams.sample)),
+                # It was chosen, and not estimated, so it has no interval.
+                "workload_saved": estimate(saved, Method()),
             }
             counts = _counts(
                 positives=self.has_cancer,
@@ -88,6 +89,10 @@ class Screening:
             figures["detection_rate"] = self._detection_rate(figures)
         estimates = hers | {f"model_{name}": models[name] for name in READER_METRICS}
         estimates |= {f"{name}_difference": models[name] - hers[name] for name in READER_METRICS}
+        # Both ask whether she lies on the model's curve. Where that is flat, this one errs.
+        estimates["specificity_difference"] = estimates["specificity_difference"].if_confirmed_by(
+            estimates["sensitivity_difference"]
+        )
         sick, called = self.has_cancer, self.exams.values >= threshold
         counts = _counts(
             positives=sick,
@@ -135,7 +140,10 @@ class Screening:
         specificity, sensitivity = hers["specificity"].value, hers["sensitivity"].value
         methods = (
             Proportion.of(cancer).beyond_threshold(healthy, specificity),
-            Proportion.of(healthy).beyond_threshold(cancer, sensitivity),
+            # The cancers that she misses lie far apart, where the curve is flat.
+            Proportion.of(healthy)
+            .beyond_threshold(cancer, sensitivity)
+            .limited_by(cancer.patients, cancer.effective_patients * (1 - sensitivity)),
             everyone.beyond_threshold(healthy, specificity),
             Proportion.of(called).between(cancer, healthy, called.weight),
             everyone.between(cancer, healthy, self.exams.sample.weight),

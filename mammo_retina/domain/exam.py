@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from itertools import product
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
@@ -52,8 +51,7 @@ class Exam(Generic[Image]):
     @property
     def identity(self) -> ImageIdentity:
         """The patient and the study that the images share."""
-        known = reduce(ImageIdentity.or_else, (image.identity for image in self.images))
-        return replace(known, side="", view="", modifiers=())
+        return ImageIdentity.of_exam(image.identity for image in self.images)
 
     @property
     def breasts(self) -> list[Breast[Image]]:

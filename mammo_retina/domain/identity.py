@@ -1,6 +1,7 @@
 """Whose image a file is, and which view of which breast it shows."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, replace
 from functools import reduce
 from operator import attrgetter
@@ -44,6 +45,9 @@ _MODIFIERS = {
     name: re.compile(f"{_START}(?:{words}){_END}".replace(" ", r"[\W_]?"), re.IGNORECASE)
     for name, words in _MODIFIER_WORDS.items()
 }
+_ANY_MODIFIER = re.compile(
+    f"{_START}(?:{'|'.join(_MODIFIER_WORDS.values())})".replace(" ", r"[\W_]?"), re.IGNORECASE
+)
 # A side, a view or both, as in RIGHT, mlo or LCC. RCCID is a right CC with the implant displaced.
 _SIDE_OR_VIEW = re.compile(
     rf"{_START}(?=[a-z])({'|'.join(_SIDES)})?(?:({'|'.join(VIEWS)})(ID)?)?{_END}", re.IGNORECASE
@@ -103,6 +107,13 @@ class ImageIdentity:
         pairs = zip(_facts(self), _facts(other), strict=True)
         return ImageIdentity(*[ours or theirs for ours, theirs in pairs])
 
+    @classmethod
+    def of_exam(cls, images: Iterable["ImageIdentity"]) -> "ImageIdentity":
+        """The first that any of an exam's images states of each fact, but for the views'."""
+        facts = zip(_FACT_NAMES, zip(*map(_facts, images), strict=True), strict=True)
+        stated = ((name, next(filter(None, values), None)) for name, values in facts)
+        return cls(**{name: fact for name, fact in stated if fact and name not in _OF_VIEW})
+
     def contradictions(self, other: "ImageIdentity") -> list[str]:
         """The names of the facts that both state, and state differently."""
         pairs = zip(_FACT_NAMES, _facts(self), _facts(other), strict=True)
@@ -111,6 +122,7 @@ class ImageIdentity:
         ]
 
 
+_OF_VIEW = ("side", "view", "modifiers")
 _IDS = ("patient_id", "study_id", "accession")
 _FACT_NAMES = tuple(fact.name for fact in fields(ImageIdentity))
 _facts = attrgetter(*_FACT_NAMES)
@@ -175,7 +187,8 @@ def view_in(text: str) -> str:
 
 def modifiers_in(text: str) -> tuple[str, ...]:
     """The modifiers that a view's description or a file's name mentions."""
-    found = {name for name, pattern in _MODIFIERS.items() if pattern.search(text)}
+    patterns = _MODIFIERS.items() if _ANY_MODIFIER.search(text) else ()
+    found = {name for name, pattern in patterns if pattern.search(text)}
     if any(displaced for _, _, displaced in _SIDE_OR_VIEW.findall(text)):
         found.add(IMPLANT_DISPLACED)
     return tuple(sorted(found))

@@ -1,13 +1,14 @@
 """Time `evaluate` on the saved results of 100,000 breasts, from its start to `summary.html`.
 
-    python benchmarks/scoring.py [--breasts 100000] [--candidates 2]
+    python benchmarks/scoring.py [--breasts 100000] [--candidates 2] [--only study]
 
-Each patient has four images, and the tables are those that `predict` writes. They are scored by
-density and site, against a label table and then against boxes. The values are random: only the
-time and the memory matter. With boxes, both grow with the candidates of each image.
+Each patient has four images, and every case is scored by density and site. The `study` has a
+reader, weights and three tables of scores. The others score the tables that `predict` writes. The
+values are random: only the time and the memory matter. With boxes, both grow with the candidates.
 """
 
 import argparse
+import contextlib
 import os
 import platform
 import random
@@ -24,21 +25,33 @@ from mammo_retina.domain.result import ExamResult, ImageResult, Status
 
 LESION = (100, 100, 150, 150)
 PREVALENCE = 0.05
+MODELS = ("a", "b", "c")
+# The truth, and the options.
+CASES = {
+    "study": "labels.csv --reader recalled --weight weight --cancer-threshold 0.3 "
+    + " ".join(f"--scores {name}={name}.csv" for name in MODELS),
+    "breasts": "labels.csv --detections found/breasts.csv",
+    "detections": "labels.csv --detections found/detections.csv",
+    "boxes": "boxes.csv --detections found/detections.csv",
+}
 
 
 def write_study(folder: Path, breasts: int, candidates: int) -> None:
     draw = random.Random(0)
-    shared = "path,patient_id,side,view,density,site,cancer"
+    shared = "path,patient_id,side,view,density,site,weight,recalled,cancer"
     labels, boxes = [shared], [f"{shared},x1,y1,x2,y2,class_name"]
-    exams = []
+    exams, tables = [], {f"{name}.csv": ["patient_id,side,score"] for name in MODELS}
     for patient in range(breasts // 2):
-        images = []
+        images, known = [], f"{patient % 4 + 1},S{patient % 5},{patient % 3 + 1}"
         for side in "RL":
             cancer = draw.random() < PREVALENCE
             score = draw.betavariate(*((3, 2) if cancer else (1, 8)))
+            for lines in tables.values():
+                lines.append(f"P{patient},{side},{score * draw.uniform(0.3, 1):.6f}")
+            recalled = draw.random() < (0.85 if cancer else 0.02)
             for view in ("CC", "MLO"):
                 name = f"images/{patient:06}-{side}{view}.dcm"
-                row = f"{name},P{patient},{side},{view},{patient % 4 + 1},S{patient % 5},{cancer:d}"
+                row = f"{name},P{patient},{side},{view},{known},{recalled:d},{cancer:d}"
                 labels.append(row)
                 boxes.append(row + (",{},{},{},{},mass".format(*LESION) if cancer else ",,,,,"))
                 identity = ImageIdentity(f"P{patient}", side=side, view=view)
@@ -52,7 +65,7 @@ def write_study(folder: Path, breasts: int, candidates: int) -> None:
     for table in (DETECTIONS, CANDIDATES, IMAGES, BREASTS):
         rows = (row for exam in exams for row in layout.rows(table, exam))
         write_table(folder / "found" / table, layout.columns(table), rows)
-    for name, lines in (("labels.csv", labels), ("boxes.csv", boxes)):
+    for name, lines in (("labels.csv", labels), ("boxes.csv", boxes), *tables.items()):
         (folder / name).write_text("\n".join(lines), encoding="utf-8")
 
 
@@ -68,23 +81,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--breasts", type=int, default=100_000)
     parser.add_argument("--candidates", type=int, default=2, help="for each image")
+    parser.add_argument("--only", choices=CASES, action="append")
     args = parser.parse_args()
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
-    print(f"| {args.breasts:,} breasts | Time | Memory |\n| --- | --- | --- |")
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        write_study(folder, args.breasts, args.candidates)
-        for truth, saved, case in (
-            ("labels", "breasts", "Labels, from `breasts.csv`"),
-            ("labels", "detections", "Labels, from `detections.csv` and the tables beside it"),
-            ("boxes", "detections", f"Boxes, with {args.candidates} candidates in each image"),
-        ):
-            cost = cost_of(
-                *(*MAMMO_RETINA, "evaluate", "csv", folder / f"{truth}.csv", "--by", "site"),
-                *("--detections", folder / "found" / f"{saved}.csv"),
-                *("--output-dir", folder / f"{truth}-{saved}"),
-            )
-            print(f"| {case} | {cost.seconds:.0f} s | {cost.megabytes:,.0f} MB |", flush=True)
+    print(f"| {args.breasts:,} breasts | Time | CPU time | Memory |\n| --- | --- | --- | --- |")
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        write_study(Path(scratch), args.breasts, args.candidates)
+        for case in args.only or CASES:
+            options = f"{CASES[case]} --by site --output-dir {case}".split()
+            cost = cost_of(*MAMMO_RETINA, "evaluate", "csv", *options)
+            seconds = f"{cost.seconds:.0f} s | {cost.cpu_seconds:.0f} s"
+            print(f"| {case} | {seconds} | {cost.megabytes:,.0f} MB |", flush=True)
 
 
 if __name__ == "__main__":

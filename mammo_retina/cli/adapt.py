@@ -13,7 +13,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     from mammo_retina.domain.result import assumption_in_words
-    from mammo_retina.reporting.scores import decimal, interval_text
+    from mammo_retina.reporting.wording import decimal, interval_text
     from mammo_retina.workflows.adapt import adapt, left_out_text
 
     result = adapt(checked(AdaptOptions, vars(args)))

@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from mammo_retina.reporting.scores import decimal
+    from mammo_retina.reporting.wording import decimal
     from mammo_retina.workflows.cross_validate import SPREAD, cross_validate
     from mammo_retina.workflows.scoring import SUMMARY
 

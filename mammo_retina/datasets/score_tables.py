@@ -16,7 +16,7 @@ from mammo_retina.datasets.row_keys import KEYS
 from mammo_retina.datasets.score_rows import Level, ScoreRow, ScoreTable, read_score_table
 from mammo_retina.datasets.score_rows import holds_scores as holds_scores
 from mammo_retina.domain.annotation import AnnotatedImage
-from mammo_retina.domain.exam import group_into_exams
+from mammo_retina.domain.exam import Exam, group_into_exams
 from mammo_retina.domain.ids import same_id, unless_rounded
 from mammo_retina.errors import SHOWN_REASONS, InputError, raise_row_errors
 
@@ -41,14 +41,19 @@ class JoinedScores:
 
 
 def join_scores(
-    table: Path, images: Sequence[AnnotatedImage], combine: Literal["mean", "max"] = "mean"
+    table: Path,
+    images: Sequence[AnnotatedImage],
+    combine: Literal["mean", "max"] = "mean",
+    exams: Sequence[Exam[AnnotatedImage]] = (),
 ) -> JoinedScores:
     """Give each annotated breast or exam its score. `combine` makes a breast's from its images'.
+
+    `exams` are the images, if they are already grouped.
 
     Raises `InputError` if no row joins, or if two rows give one thing different scores.
     """
     scores = read_score_table(table)
-    joiner = _Joiner(scores, images)
+    joiner = _Joiner(scores, images, exams or group_into_exams(images))
     rows_by_target: dict[_Target, list[ScoreRow]] = defaultdict(list)
     reasons: dict[int, str] = {}
     for row in (row for row in scores.rows if row.score is not None):
@@ -94,9 +99,13 @@ class _Target(NamedTuple):
 class _Joiner:
     """Finds each row's targets. `cases` has the images of each annotated breast or exam."""
 
-    def __init__(self, table: ScoreTable, images: Sequence[AnnotatedImage]) -> None:
-        self._table, self._images = table, images
-        self._exams = group_into_exams(images)
+    def __init__(
+        self,
+        table: ScoreTable,
+        images: Sequence[AnnotatedImage],
+        exams: Sequence[Exam[AnnotatedImage]],
+    ) -> None:
+        self._table, self._images, self._exams = table, images, exams
         if table.level == "exam":
             self.cases = [exam.images for exam in self._exams]
         else:

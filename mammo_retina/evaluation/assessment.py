@@ -1,11 +1,13 @@
 """Deciding who is scored, and scoring any number of models on them."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
+from mammo_retina.datasets.import_flow import ImportFlow
 from mammo_retina.domain.annotation import AnnotatedImage
 from mammo_retina.domain.boxes import Floats
 from mammo_retina.domain.exam import patients_of
@@ -14,7 +16,8 @@ from mammo_retina.errors import InputError
 from mammo_retina.evaluation.bands import split_bands
 from mammo_retina.evaluation.case_scores import case_scores, on_the_same_cases
 from mammo_retina.evaluation.cohort import Cohort
-from mammo_retina.evaluation.groups import Grouping, grouping
+from mammo_retina.evaluation.groups import UNKNOWN, Grouping, grouping
+from mammo_retina.evaluation.measures import GroupName, Measures
 from mammo_retina.evaluation.predictions import Predictions
 from mammo_retina.evaluation.scorecard import ALL, Rules, Scorecard
 from mammo_retina.model_files.seen import Exposure
@@ -28,6 +31,7 @@ class Assessment:
         seen: The first model's scores on the patients that were set apart.
         columns: What the user asked to group by. Density is always a group as well.
         own_scores: Each model's scores of the cases, also of those that another model lacks.
+        imports: What the imports that wrote the tables counted, where that is known.
     """
 
     def __init__(
@@ -36,11 +40,12 @@ class Assessment:
         models: Sequence[Predictions],
         rules: Rules,
         columns: Sequence[str] = (),
+        imports: Sequence[ImportFlow] = (),
     ) -> None:
         names = [model.name for model in models]
         if repeated := [name for name in names if names.count(name) > 1]:
             raise InputError(f"two models are called {repeated[0]}; give each its own name")
-        self.images, self.rules = images, rules
+        self.images, self.rules, self.imports = images, rules, imports
         self.columns = [split_bands(column)[0] for column in columns]
         unseen, apart = _set_apart(images, models)
         cohort = Cohort(unseen, rules.readers, rules.weight)
@@ -84,6 +89,17 @@ class Assessment:
         """The scores of the models that have a section, such as `froc` or `cancer.breast`."""
         return [card for card in self.cards if section in card.sections]
 
+    def compared_in(self, section: str) -> list[Scorecard]:
+        """The later models that have a paired difference from the headline model in a section."""
+        return self.cards_with(section)[1:] if section in self.card.sections else []
+
+    def shown_groups(self, section: Mapping[GroupName, Measures]) -> list[GroupName]:
+        """Those with any case. Density is left out if nobody asked for it and no image has one."""
+        columns = {*self.columns, *(column for column, value in section if value != UNKNOWN)}
+        return [
+            g for g, one in section.items() if g != ALL and g[0] in columns and not one.is_empty
+        ]
+
     @cached_property
     def title(self) -> str:
         return title_of(self.card)
@@ -114,17 +130,19 @@ class Assessment:
         return [*caveats, *filter(None, [self.exam_warning])]
 
     @cached_property
-    def exam_warning(self) -> str:
-        """Why no figure for exams is fair in this cohort; empty if they are."""
+    def why_exams_are_unfair(self) -> str:
+        """A clause that says why no figure for exams is fair in this cohort; empty if they are."""
         card = max(self.cards, key=lambda one: np.nan_to_num(abs(one.chance_exam_auc - 0.5)))
-        if not card.exams_are_unfair:
-            return ""
         chance = card.chance_exam_auc
-        return (
-            f"No figure for exams is fair here: exams with cancer have "
-            f"{'fewer' if chance < 0.5 else 'more'} scored breasts than those without, so random "
-            f"scores would get an exam AUC of {chance:.2f}. Judge by the breasts."
+        return card.exams_are_unfair * (
+            f"exams with cancer have {'fewer' if chance < 0.5 else 'more'} scored breasts, so "
+            f"random scores would get an exam AUC of {chance:.2f}"
         )
+
+    @property
+    def exam_warning(self) -> str:
+        why = self.why_exams_are_unfair
+        return why and f"No figure for exams is fair here: {why}. Judge by the breasts."
 
     @cached_property
     def counts(self) -> dict[str, int]:
@@ -225,6 +243,8 @@ def _what_it_lacks(card: Scorecard) -> Iterator[str]:
         lesions = np.sum(~card.is_analysed[card.cohort.image_of_lesion])
         missed = f" Their {lesions:,} lesion(s) count as missed." if lesions and card.froc else ""
         yield f"{lost:,} image(s) were not analysed by {name}.{missed}"
+    for caution, count in Counter(r.caution_in_words for r in card.results if r.caution).items():
+        yield f"{count:,} image(s) are outside what {name} knows, and are scored: {caution}."
 
 
 def _what_did_not_join(predictions: Predictions) -> Iterator[str]:

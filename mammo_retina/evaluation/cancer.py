@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -81,11 +81,11 @@ class CancerScores:
 
     @cached_property
     def breast(self) -> dict[GroupName, RocMeasures]:
-        return self._by_group(self._breasts, self._roc)
+        return self._ranked(self._breasts)
 
     @cached_property
     def exam(self) -> dict[GroupName, RocMeasures]:
-        return self._by_group(self._exams, self._roc)
+        return self._ranked(self._exams)
 
     @cached_property
     def breast_at_threshold(self) -> dict[GroupName, PointMeasures]:
@@ -157,6 +157,14 @@ class CancerScores:
         exams, labels, bootstrap = self._scored(self._exams, np.flatnonzero(chosen), RESAMPLES)
         return Screening(exams, labels == 1, bootstrap, self.prevalence_is_known)
 
+    def _ranked(self, cases: _Cases | None) -> dict[GroupName, RocMeasures]:
+        """One kind of cancer among all negatives says nothing of calibration."""
+        section = self._by_group(cases, self._roc)
+        for group in (group for group in section if group[0] in self.grouping.of_cancers):
+            ranking = {name: section[group].estimates[name] for name in ROC_METRICS}
+            section[group] = replace(section[group], estimates=ranking, calibration=[])
+        return section
+
     def _by_group(
         self, cases: _Cases | None, measure: Callable[[_Cases, Indices, int], M]
     ) -> dict[GroupName, M]:
@@ -167,9 +175,10 @@ class CancerScores:
         for column, groups in self.grouping.of_cases.items():
             resamples = RESAMPLES if len(groups) <= MAX_RESAMPLED_GROUPS else 0
             for value, members in self._members(cases, column):
-                measures[column, value] = (
-                    measures[ALL] if len(members) == count else measure(cases, members, resamples)
-                )
+                if len(members) == count:
+                    measures[column, value] = measures[ALL]
+                elif cases.usable[members].any():
+                    measures[column, value] = measure(cases, members, resamples)
         return measures
 
     def _members(self, cases: _Cases, column: str) -> Iterator[tuple[str, Indices]]:

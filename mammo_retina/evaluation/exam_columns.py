@@ -8,9 +8,9 @@ import numpy as np
 
 from mammo_retina.datasets.cells import UNKNOWN, parse_number, yes_or_no
 from mammo_retina.datasets.table import Row
-from mammo_retina.domain.annotation import AnnotatedImage
+from mammo_retina.domain.annotation import AnnotatedImage, Lesion
 from mammo_retina.domain.boxes import Floats
-from mammo_retina.domain.exam import Exam, group_into_exams
+from mammo_retina.domain.exam import Exam
 from mammo_retina.errors import InputError, raise_row_errors
 
 Exams = Sequence[Exam[AnnotatedImage]]
@@ -19,11 +19,9 @@ _TABLE = Path("the annotations")
 _RECALL_WORDS = {"recall": True, "recalled": True, "no recall": False, "not recalled": False}
 
 
-def check_exam_columns(
-    images: Sequence[AnnotatedImage], readers: Sequence[str], weight: str
-) -> None:
+def check_exam_columns(exams: Exams, readers: Sequence[str], weight: str) -> None:
     """Raise `InputError` for a column that cannot be used, before any model has run."""
-    exams, columns = group_into_exams(images), set[str]().union(*(i.columns for i in images))
+    columns = set[str]().union(*(image.columns for exam in exams for image in exam.images))
     for flag, column in (*(("--reader", one) for one in readers), ("--weight", weight)):
         if column and column not in columns:
             known = ", ".join(sorted(columns))
@@ -79,6 +77,7 @@ def _weight(exam: Exam[AnnotatedImage], column: str) -> float:
 def _cells(exam: Exam[AnnotatedImage], column: str) -> Iterator[tuple[int, str, object]]:
     """The line, the cell and the whole row, for each of the exam's rows that has a value."""
     for image in exam.images:
-        for row in (image, *image.lesions, *image.ignored):
+        rows: tuple[AnnotatedImage | Lesion, ...] = (image, *image.lesions, *image.ignored)
+        for row in rows:
             if (text := row.columns.get(column, "")).lower() not in UNKNOWN:
                 yield row.line, text, row.columns

@@ -1,7 +1,7 @@
 """Dividing a cohort by density or any other column."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -29,13 +29,14 @@ class Group:
     """The numbers of some images, and of those of their lesions that count.
 
     With a `mark_class`, only the false marks of that class count. `label` is the group's value as
-    the user spelt it.
+    the user spelt it, or else a band of numbers.
     """
 
     images: Indices = field(default_factory=lambda: np.empty(0, np.intp))
     lesions: Indices = field(default_factory=lambda: np.empty(0, np.intp))
     mark_class: str | None = None
     label: str = ""
+    is_band: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,11 @@ class Grouping:
     def columns(self) -> dict[str, Mapping[str, Group]]:
         """Every column, with every value that it has."""
         return {**self.of_lesions, **self.of_cases}
+
+    def label_of(self, group: tuple[str, str]) -> str:
+        """Such as `vendor GE`, for a column and a value's key."""
+        column, value = group
+        return f"{column} {self.columns[column][value].label}"
 
 
 def grouping(cohort: Cohort, columns: Sequence[str], *, ignore_classes: bool) -> Grouping:
@@ -100,7 +106,10 @@ def groups_by(images: Sequence[AnnotatedImage], column: str) -> dict[str, Group]
             lesions.append(next(numbers) if lesion else -1)
     places: dict[str, int] = {}
     text_of_row = np.array([places.setdefault(text, len(places)) for text in texts], np.intp)
-    labels = _labels(images, column, Counter(texts), cuts)
+    is_ours = column in (*IDENTITY_COLUMNS, *DERIVED_COLUMNS) and column != "size"
+    bands = {} if is_ours else banded(column, Counter(texts), cuts)
+    labels = {text: (band or UNKNOWN,) * 2 for text, band in bands.items()}
+    labels = labels or _labels(images, column, places)
     image_of_row, lesion_of_row = np.array(owners, np.intp), np.array(lesions, np.intp)
     members = defaultdict(list)
     for text, (value, _) in labels.items():
@@ -111,7 +120,8 @@ def groups_by(images: Sequence[AnnotatedImage], column: str) -> dict[str, Group]
     for value in sorted(members, key=lambda value: value == UNKNOWN):
         rows = np.sort(np.concatenate([by_text[place] for place in members[value]]))
         own = lesion_of_row[rows]
-        groups[value] = Group(np.unique(image_of_row[rows]), own[own >= 0], label=spelt[value])
+        holders = np.unique(image_of_row[rows])
+        groups[value] = Group(holders, own[own >= 0], None, spelt[value], bool(bands))
     return groups
 
 
@@ -151,15 +161,17 @@ def _class_groups(
 
 
 def _labels(
-    images: Sequence[AnnotatedImage], column: str, texts: Counter[str], cuts: Sequence[float] | None
+    images: Sequence[AnnotatedImage], column: str, texts: Iterable[str]
 ) -> dict[str, tuple[str, str]]:
     """For each text of a column, its group's key and label, in the order of the groups."""
-    is_ours = column in (*IDENTITY_COLUMNS, *DERIVED_COLUMNS) and column != "size"
-    if not is_ours and (bands := banded(column, texts, cuts)):
-        return {text: (band or UNKNOWN, band or UNKNOWN) for text, band in bands.items()}
     spelt = {}
     if column == "density":
-        spelt = {str(i.density): i.columns.get(column) for i in images[::-1] if i.density}
+        written = {str(i.density): i.columns.get(column) for i in images[::-1] if i.density}
+        # An import writes the number, where the sheet may have had the letter.
+        spelt = {
+            number: f"{number} ({'ABCD'[int(number) - 1]})" if text in (None, number) else text
+            for number, text in written.items()
+        }
     ordered = sorted(texts, key=lambda text: _in_natural_order(text.lower()))
     return {text: (text.lower() or UNKNOWN, spelt.get(text) or text or UNKNOWN) for text in ordered}
 
@@ -167,7 +179,7 @@ def _labels(
 def _only_cancers_have(cohort: Cohort, groups: Mapping[str, Group]) -> bool:
     """Whether all exams without cancer leave the column empty or say no, and a cancer does not."""
     labels = cohort.label_of_exam[cohort.exam_of_image]
-    says_no = (v for v in groups if v in NO_FINDING or yes_or_no(v, cancer=False) is False)
+    says_no = (v for v in groups if v in NO_FINDING or yes_or_no(v, cancer=True) is False)
     stated = [groups[value].images for value in groups.keys() - set(says_no)]
     with_value = labels[np.concatenate(stated)] if stated else labels[:0]
     return 0 in labels and 1 in with_value and 0 not in with_value

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from mammo_retina.evaluation.bootstrap import Bootstrap, Estimate
+from mammo_retina.evaluation.bootstrap import Bootstrap, Estimate, ratio
 from mammo_retina.evaluation.froc import FPPI_POINTS, FrocCurve
 from mammo_retina.evaluation.ranking import Scores
 from mammo_retina.evaluation.roc import CalibrationBin, RocCurve, roc_band, roc_curve
@@ -31,6 +31,11 @@ class Measures:
     def is_empty(self) -> bool:
         sizes = ("images", "lesions", "positives", "negatives")
         return {count for name, count in self.counts.items() if name in sizes} == {0}
+
+    @property
+    def is_handful(self) -> bool:
+        """Whether the patients are too few for a curve to mean anything."""
+        return all(estimate.has_few_patients for estimate in self.estimates.values())
 
     def minus(self, other: "Measures") -> dict[str, Estimate]:
         """The paired difference from another model, in each figure that both have."""
@@ -72,6 +77,23 @@ class RocMeasures(Measures):
     @property
     def curve(self) -> RocCurve:
         return roc_curve(self.positives, self.negatives)
+
+    @property
+    def share_with_cancer(self) -> float:
+        return float(ratio(self.positives.sample.weight, self._weight))
+
+    @property
+    def mean_score(self) -> float:
+        total = sum(one.values @ one.weights for one in (self.positives, self.negatives))
+        return float(ratio(total, self._weight))
+
+    @property
+    def is_handful(self) -> bool:
+        return self.estimates["auc"].has_few_patients
+
+    @property
+    def _weight(self) -> float:
+        return self.positives.sample.weight + self.negatives.sample.weight
 
     @cached_property
     def band(self) -> list[Estimate]:

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from mammo_retina.evaluation.assessment import Assessment, caveats_of, cohort_counts, title_of
 from mammo_retina.evaluation.bootstrap import Estimate
+from mammo_retina.evaluation.flow import flow_of
 from mammo_retina.evaluation.groups import CLASS
 from mammo_retina.evaluation.measures import (
     ALL,
@@ -34,7 +35,7 @@ def metrics_of(assessment: Assessment) -> Metrics:
     metrics = models[card.name] | {"caveats": assessment.caveats, "cohort": assessment.counts}
     if assessment.others:
         metrics["comparison"] = models[assessment.others[0].name]["comparison"]
-    return metrics | {"models": models, "rules": rules_of(assessment)}
+    return metrics | {"flow": flow_of(assessment), "models": models, "rules": rules_of(assessment)}
 
 
 def _model(card: Scorecard) -> Metrics:
@@ -165,9 +166,8 @@ def _plain(measures: Measures) -> Metrics:
 
 
 def _point(measures: PointMeasures, chosen_here: bool = True) -> Metrics:
-    return {"threshold": measures.threshold, "chosen_on_scored_data": chosen_here} | _plain(
-        measures
-    )
+    point = {"threshold": measures.threshold, "chosen_on_scored_data": chosen_here}
+    return point | _plain(measures)
 
 
 def _at_threshold(section: Mapping[GroupName, PointMeasures]) -> Metrics | None:
@@ -184,7 +184,8 @@ def _roc(measures: RocMeasures) -> Metrics:
         | {"interval": b.observed.interval}
         for b in measures.calibration
     ]
-    return _plain(measures) | {"calibration": bins}
+    means = {"mean_score": measures.mean_score, "share_with_cancer": measures.share_with_cancer}
+    return _plain(measures) | means | {"calibration": bins}
 
 
 def _froc(measures: FrocMeasures) -> Metrics:

@@ -187,7 +187,7 @@ class Scorecard:
                 errors[name] = Measures({"lesions": len(known)}, means)
         return errors
 
-    @property
+    @cached_property
     def sections(self) -> dict[str, Mapping[GroupName, Measures]]:
         """Every metric, by where `metrics.json` has it."""
         sections: dict[str, Mapping[GroupName, Measures]] = {

@@ -65,9 +65,12 @@ class BreastHead:
     def logit(self, features: Features) -> Floats:
         if self.prevalence is None:
             return self(features)
-        # Nearly every exam with cancer has it in one of its two breasts.
-        share = self.prevalence / 2
-        return np.asarray(self(features) + np.log(share / (1 - share)))
+        return np.asarray(self(features) + np.log(breast_odds(self.prevalence)))
+
+
+def breast_odds(prevalence: float) -> float:
+    """The odds of cancer in a breast. Nearly every exam with cancer has it in one of its two."""
+    return prevalence / (2 - prevalence)
 
 
 @dataclass(frozen=True)

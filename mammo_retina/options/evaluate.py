@@ -3,12 +3,10 @@
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Annotated
-
-from msgspec import Meta
 
 from mammo_retina.options.fields import (
     Fraction,
+    Prevalence,
     add_option,
     annotations_option,
     classes_option,
@@ -41,8 +39,11 @@ class ScoringOptions:
     weight: str | None = _scoring(
         None, "the column of each exam's sampling weight", metavar="COLUMN"
     )
-    prevalence: Annotated[float, Meta(gt=0, lt=1)] | None = _scoring(
-        None, "the share of exams with cancer in the population, such as 0.007", metavar="P"
+    prevalence: Prevalence | None = _scoring(
+        None,
+        "the population's share of exams with cancer, such as 0.007: it weights the cohort, and "
+        "sets our model's probabilities",
+        metavar="P",
     )
     iou_threshold: Fraction | None = _scoring(
         None, "the overlap above which a mark hits (default: 0.2, and 0.5 for mAP)"

@@ -52,7 +52,8 @@ class ScoredTables:
 
         def with_relative_path(row: ResultRow, column: str) -> Any:
             image_folder, name = os.path.split(str(row[column]))
-            return row | {column: way_to(image_folder) + name}
+            row[column] = way_to(image_folder) + name
+            return row
 
         for table in tables:
             column = "first_image" if table in (BREASTS, EXAMS) else "path"
@@ -87,15 +88,13 @@ class ScoredTables:
         headings = self._user_headings(table)
         scores = self._score_cells(table) if table in (BREASTS, EXAMS) else {}
         for exam in self._predictions.exams:
-            rows = self._layout.rows(
-                table, replace(exam, threshold=self._lowest_score, class_thresholds={})
-            )
+            rows = self._layout.rows(table, exam)
             if table == ERRORS:
                 yield from rows
             elif table == DETECTIONS:
-                yield from (
-                    row | cell for row, cell in zip(rows, self._outcomes(exam), strict=True)
-                )
+                every_mark = replace(exam, threshold=self._lowest_score, class_thresholds={})
+                cells = zip(self._layout.rows(table, every_mark), self._outcomes(exam), strict=True)
+                yield from (row | outcome for row, outcome in cells)
             else:
                 for row, images in zip(rows, _cases(table, exam), strict=True):
                     row |= scores.get(images[0].path, {}) | self._truth_cells(images, headings)

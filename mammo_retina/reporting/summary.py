@@ -1,261 +1,173 @@
-"""`summary.html`: one page with the cohort, tables, figures and rules, that can be shared.
-
-It names no patient and no image. Any column could hold identifiers, so a group is named only if
-its column is a well-known one or several patients share its value.
-"""
+"""`summary.html`: a study's results on one page, which names no patient and no image."""
 
 import base64
-import math
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 from importlib import resources
-from itertools import count, groupby
+from itertools import count
 from string import Template
 from typing import Any
 
-import numpy as np
-
 from mammo_retina.evaluation.assessment import Assessment
-from mammo_retina.evaluation.bootstrap import UNDEFINED, Estimate
-from mammo_retina.evaluation.groups import MAX_RESAMPLED_GROUPS, UNKNOWN
-from mammo_retina.evaluation.intervals import MIN_PATIENTS
-from mammo_retina.evaluation.measures import ALL, FrocMeasures, GroupName, Measures
 from mammo_retina.evaluation.rule_texts import rules_of
-from mammo_retina.evaluation.scorecard import Scorecard
 from mammo_retina.reporting.figures import NamedFigure
-from mammo_retina.reporting.scores import (
-    SECTION_TITLES,
-    compared_in,
-    group_label,
-    heading,
-    in_words,
-    lower_bounds,
-    shown_groups,
-    threshold_text,
-)
+from mammo_retina.reporting.findings import findings_of, threshold_level
+from mammo_retina.reporting.sharing import shareable_groups
+from mammo_retina.reporting.summary_tables import Table, Tables
+from mammo_retina.reporting.wording import SECTION_TITLES, capitalised, heading, in_words
 
-_HARMLESS_COLUMNS = {"density", "birads", "class_name", "size", "side", "view", "cancer", "fold"}
-_IDENTIFYING_COLUMN = re.compile(
-    r"(^|_)(path|file(name)?|u?id|mrn|dob|date)(_|$)|accession|birth|^patient(_?name)?$|^name$"
-)
-_COHORT = {
-    "patients": "Patients",
-    "exams": "Exams",
-    "breasts": "Breasts",
-    "breasts_with_cancer": "Breasts with cancer",
-    "breasts_without_cancer": "Breasts without cancer",
-    "images": "Images",
-    "normal_images": "Normal images",
-    "lesions": "Lesions, counted in each view",
-}
-_EXCLUSIONS = {
-    "seen_patients": "Patients seen in training or tuning (scored apart)",
-    "failed_images": "Images that failed",
-    "unsuitable_images": "Unsuitable images",
-    "lesions_not_analysed": "Lesions on those images (counted as missed)",
-    "breasts_without_label": "Breasts without a label (in no AUC)",
-    "breasts_without_score": "Labelled breasts without a score (in no AUC)",
-    "exams_without_score": "Labelled exams without a score (in no AUC)",
-    "label_only_images": "Images with a label only (in no FROC)",
-    "images_with_unboxed_finding": "Images with a finding but no box (not normal)",
-    "ignored_regions": "Ignored regions",
-}
-_OF_BOXES = (
-    *("normal_images", "lesions", "lesions_not_analysed", "ignored_regions"),
-    *("label_only_images", "images_with_unboxed_finding"),
-)
+_MEDIA_TYPES = {"svg": "image/svg+xml", "pdf": "application/pdf"}
 _CAPTIONS = {
+    "flow": "No count is weighted.",
     "roc": "Bands are pointwise 95 % intervals over patients.",
-    "calibration": "Bins of equal size, with 95 % intervals. The dotted line is the ideal.",
+    "precision_recall": "The dotted line is what random scores would get.",
+    "calibration": "Bins of equal weight, with 95 % intervals. The dotted line is the ideal.",
+    "triage": "Bars are 95 % intervals. The dotted line is what random scores would get.",
     "froc": "Bands are pointwise 95 % intervals. A curve that was cut off ends at a cross.",
 }
 
 
 def summary_page(
-    assessment: Assessment, pictures: Sequence[tuple[NamedFigure, bytes]], run: Mapping[str, Any]
+    assessment: Assessment,
+    figures: Sequence[NamedFigure],
+    run: Mapping[str, Any],
+    review_page: str = "",
 ) -> str:
-    """`pictures` are the figures with their PNGs. `run` is that of `metrics.json`."""
-    page = _Page(assessment, pictures)
+    """`run` is that of `metrics.json`. `review_page` is a file beside this one, to link to."""
+    parts = _Page(assessment, figures).parts(_shareable_run(run), review_page)
     template = (resources.files(__package__) / "summary.html").read_text(encoding="utf-8")
-    return Template(template).substitute(
-        title=escape(heading(assessment)),
-        body="\n".join(page.parts(_shareable_run(run))),
-    )
+    return Template(template).substitute(title=escape(heading(assessment)), body="\n".join(parts))
 
 
 class _Page:
-    def __init__(
-        self, assessment: Assessment, pictures: Sequence[tuple[NamedFigure, bytes]]
-    ) -> None:
-        self._assessment, self._card, self._pictures = assessment, assessment.card, pictures
-        self._columns = assessment.card.grouping.columns
-        self._labels = _shareable_labels(assessment.card)
+    def __init__(self, assessment: Assessment, figures: Sequence[NamedFigure]) -> None:
+        self._assessment, self._named = assessment, shareable_groups(assessment.card)
+        self._tables = Tables(assessment, self._named)
+        self._sections = [name for name in SECTION_TITLES if assessment.cards_with(name)]
+        columns = {None, *(column for column, _ in self._named)}
+        # A group that has a curve has enough patients to be named, if its column may be.
+        self._unshown = [figure for figure in figures if figure.column in columns]
         self._table_numbers, self._figure_numbers = count(1), count(1)
 
-    def parts(self, run: Mapping[str, str]) -> Iterator[str]:
-        assessment = self._assessment
-        sections = [name for name in SECTION_TITLES if assessment.cards_with(name)]
-        sizes = "{patients:,} patients, {exams:,} exams, {images:,} images".format_map(
-            assessment.counts
-        )
-        yield f'<p class="subtitle">{sizes}. In brackets: 95 % intervals over patients.</p>'
-        if assessment.caveats:
-            items = "".join(f"<li>{escape(caveat)}</li>" for caveat in assessment.caveats)
+    def parts(self, run: Mapping[str, str], review_page: str) -> Iterator[str]:
+        sizes = "{patients:,} patients, {exams:,} exams, {images:,} images"
+        yield f'<p class="subtitle">{sizes.format_map(self._assessment.counts)}. In brackets: 95 % '
+        yield "intervals over patients."
+        if review_page:
+            yield f'<a href="{escape(review_page)}">Review the cases</a> (not for sharing).'
+        yield "</p>"
+        yield from self._answer()
+        cohort, flow = self._table(self._tables.cohort()), self._figures("flow")
+        parts = {
+            "Cancer": self._cancer(),
+            "Against the reader": self._readers(),
+            "Triage": self._triage(),
+            "Lesions": self._lesions(),
+            "Groups": self._groups(),
+            "Patients seen in training or tuning": self._seen(),
+            "Rules": [_definitions(rules_of(self._assessment))],
+            "Run": [_definitions(run)],
+        }
+        chapters = {title: html for title, part in parts.items() if (html := "\n".join(part))}
+        anchors = {title: title.lower().replace(" ", "-") for title in chapters}
+        links = "".join(f'<li><a href="#{anchors[title]}">{title}</a></li>' for title in chapters)
+        yield f'<h2>Cohort</h2><div class="columns"><div>{cohort}{self._unnamed()}'
+        yield f"<nav><b>Contents</b><ul>{links}</ul></nav></div>{flow}</div>"
+        for title, html in chapters.items():
+            yield f'<h2 id="{anchors[title]}">{title}</h2>{html}'
+
+    def _answer(self) -> Iterator[str]:
+        yield '<div class="answer"><dl>'
+        for topic, sentences, note, _ in findings_of(self._assessment):
+            limit = f' <span class="note">{escape(note)}</span>' * bool(note)
+            yield f"<dt>{escape(topic)}</dt><dd>{escape(' '.join(sentences))}{limit}</dd>"
+        yield "</dl><div>"
+        if caveats := self._assessment.caveats:
+            items = "".join(f"<li>{escape(caveat)}</li>" for caveat in caveats)
             yield f'<ul class="caveats">{items}</ul>'
-        if assessment.others:
-            yield f"<p>For {escape(self._card.name)}:</p>"
-        yield f'<div class="headline">{"".join(self._headline())}</div>'
-        yield '<h2>Cohort</h2><div class="columns">'
-        yield self._counts("Who was scored", _COHORT) + self._counts("Exclusions", _EXCLUSIONS)
-        yield "</div>"
-        if left_out := self._columns.keys() - {column for column, _ in self._labels}:
-            yield (
-                f'<p class="note">The groups by {escape(", ".join(sorted(left_out)))} could '
-                "identify patients or are too many for this page. They are in metrics.csv.</p>"
-            )
-        for chapter, kinds, of_cancer in (
-            ("Cancer", ("roc", "calibration"), True),
-            ("Lesions", ("froc",), False),
-        ):
-            if names := [name for name in sections if name.startswith("cancer") == of_cancer]:
-                figures = "".join(self._figures(kinds))
-                yield f'<h2>{chapter}</h2><div class="columns">{figures}</div>'
-                yield from (table for name in names for table in self._tables(name))
-        if seen := assessment.seen:
-            yield "<h2>Patients seen in training or tuning</h2>"
+        yield f"{self._figures('roc') or self._figures('froc')}</div></div>"
+
+    def _unnamed(self) -> str:
+        columns = self._assessment.card.grouping.columns
+        lacking = sorted(c for c in columns if any((c, v) not in self._named for v in columns[c]))
+        return bool(lacking) * (
+            f'<p class="note">Groups by {escape(", ".join(lacking))} that could identify patients, '
+            "or that are too many for this page, are only in metrics.csv.</p>"
+        )
+
+    def _cancer(self) -> Iterator[str]:
+        for section in self._sections:
+            if section.startswith("cancer"):
+                yield self._table(self._tables.of_models(section))
+        of_exams = () if self._assessment.rules.readers else ("roc_exams",)
+        yield _columns(self._figures("roc_breasts", *of_exams, "precision_recall", "calibration"))
+
+    def _readers(self) -> Iterator[str]:
+        for reader in self._assessment.card.cancer.readers:
+            yield from map(self._table, self._tables.of_reader(reader))
+        yield _columns(self._figures("roc_exams"))
+
+    def _triage(self) -> Iterator[str]:
+        if self._assessment.card.cancer.triage:
+            yield self._table(self._tables.of_triage()) + _columns(self._figures("triage"))
+
+    def _lesions(self) -> Iterator[str]:
+        if sections := [name for name in self._sections if not name.startswith("cancer")]:
+            yield _columns(self._table(self._tables.boxes()) + self._figures("froc"))
+            yield from (self._table(self._tables.of_models(name)) for name in sections)
+
+    def _groups(self) -> Iterator[str]:
+        at_threshold = f"cancer.{threshold_level(self._assessment)}.at_threshold"
+        for section in self._sections:
+            if section == at_threshold or not section.endswith("at_threshold"):
+                yield from map(self._table, self._tables.of_groups(section))
+        yield _columns(self._figures(*(figure.name for figure in self._unshown)))
+
+    def _seen(self) -> Iterator[str]:
+        if seen := self._assessment.seen:
             yield "<p>These figures do not say how the model does on new patients.</p>"
-            for name in ("cancer.breast", "froc"):
-                if name in seen.sections:
-                    yield self._scores(
-                        f"{SECTION_TITLES[name]}: seen patients", seen.sections[name]
-                    )
-        yield f"<h2>Rules</h2>{_definitions(rules_of(assessment))}"
-        yield f"<h2>Run</h2>{_definitions(run)}"
+            for section in ("cancer.breast", "froc"):
+                if section in seen.sections:
+                    yield self._table(self._tables.of_seen(seen, section))
 
-    def _headline(self) -> Iterator[str]:
-        for section, metric, label in (
-            ("cancer.breast", "auc", "AUC for each breast"),
-            ("cancer.exam", "auc", "AUC for each exam"),
-            ("froc", "0.5", "Sensitivity at 0.5 false marks per image"),
-            ("either_view", "0.5", "The same, in either view"),
-        ):
-            measures = self._card.sections.get(section, {}).get(ALL)
-            if measures and not math.isnan((estimate := measures.estimates[metric]).value):
-                value = _value(estimate, metric in lower_bounds(measures))
-                doubt = _interval(estimate) or "<small>too few patients for an interval</small>"
-                yield f"<div>{label}<b>{value}</b>{doubt}</div>"
+    def _figures(self, *names: str) -> str:
+        """Those of these figures that there are, and that the page does not yet show."""
+        chosen = [figure for name in names for figure in self._unshown if figure.name == name]
+        self._unshown = [figure for figure in self._unshown if figure.name not in names]
+        return "".join(map(self._figure, chosen))
 
-    def _counts(self, caption: str, labels: Mapping[str, str]) -> str:
-        counts = self._assessment.counts
-        shown = (name for name in labels if self._card.cohort.has_boxes or name not in _OF_BOXES)
-        return self._table(caption, [], [[[labels[name], f"{counts[name]:,}"] for name in shown]])
+    def _figure(self, figure: NamedFigure) -> str:
+        files = {
+            suffix: f"data:{kind};base64,{base64.b64encode(figure.file(suffix)).decode()}"
+            for suffix, kind in _MEDIA_TYPES.items()
+        }
+        links = " or ".join(
+            f'<a download="{figure.name}.{suffix}" href="{file}">{suffix.upper()}</a>'
+            for suffix, file in files.items()
+        )
+        title = escape(str(figure.plot.get_label()).replace("\n", ". "))
+        return (
+            f'<figure><img alt="{title}" src="{files["svg"]}"><figcaption><b>Figure '
+            f"{next(self._figure_numbers)}.</b> {title}. {_CAPTIONS[figure.kind]} "
+            f'<span class="save">Save as {links}.</span></figcaption></figure>'
+        )
 
-    def _figures(self, kinds: Sequence[str]) -> Iterator[str]:
-        """A figure's legend names its groups, so it is shown only if they may all be named."""
-        for figure, png in sorted(self._pictures, key=lambda pair: pair[0].column or ""):
-            groups = [(figure.column or "", v) for v in self._columns.get(figure.column or "", ())]
-            if figure.kind in kinds and all(self._labels.get(g) == group_label(g) for g in groups):
-                title = escape(figure.plot.axes[0].get_title().replace("\n", ". "))
-                yield (
-                    f'<figure><img alt="{title}" src="data:image/png;base64,'
-                    f'{base64.b64encode(png).decode()}"><figcaption><b>Figure '
-                    f"{next(self._figure_numbers)}.</b> {title}. {_CAPTIONS[figure.kind]}"
-                    "</figcaption></figure>"
-                )
-
-    def _tables(self, name: str) -> Iterator[str]:
-        """With several models, one table holds them all, and their groups follow."""
-        title, first = SECTION_TITLES[name], self._card
-        if not self._assessment.others:
-            yield self._scores(title + _detail(name, first), first.sections[name])
-            return
-        yield self._side_by_side(name)
-        cards = self._assessment.cards_with(name)
-        if len(list(self._by_column(cards[0].sections[name]))) == 1:
-            return
-        for card in cards:
-            caption = f"{title}{_detail(name, card)}: {card.name}"
-            yield self._scores(caption, card.sections[name])
-        for other in compared_in(self._assessment, name):
-            firsts, seconds = first.sections[name], other.sections[name]
-            metrics = [m for m in firsts[ALL].estimates if m in seconds[ALL].estimates]
-            bodies = [
-                [[label, *_differences(firsts[g], seconds[g], metrics)] for g, label in groups]
-                for groups in self._by_column(firsts)
-            ]
-            yield self._table(f"{title}: {first.name} minus {other.name}", metrics, bodies)
-
-    def _side_by_side(self, name: str) -> str:
-        """A row for each model that has the section, and one for each paired difference."""
-        cards = self._assessment.cards_with(name)
-        rows = [card.sections[name][ALL] for card in cards]
-        counts = _shown_counts(rows[0])
-        metrics = list(dict.fromkeys(metric for row in rows for metric in row.estimates))
-        # What all models share goes into the caption, and otherwise beside each name.
-        alike = len({_detail(name, card) for card in cards}) == 1
-        models = [
-            [one.name + ("" if alike else _detail(name, one)), *_cells(row, counts, metrics)]
-            for one, row in zip(cards, rows, strict=True)
-        ]
-        differences = [
-            [
-                f"{cards[0].name} minus {other.name}",
-                *[""] * len(counts),
-                *_differences(rows[0], other.sections[name][ALL], metrics),
-            ]
-            for other in compared_in(self._assessment, name)
-        ]
-        caption = SECTION_TITLES[name] + (_detail(name, cards[0]) if alike else "")
-        return self._table(caption, [*counts, *metrics], [models, differences])
-
-    def _scores(self, caption: str, section: Mapping[GroupName, Measures]) -> str:
-        counts, metrics = _shown_counts(section[ALL]), list(section[ALL].estimates)
-        bodies = [
-            [[label, *_cells(section[group], counts, metrics)] for group, label in groups]
-            for groups in self._by_column(section)
-        ]
-        return self._table(caption, [*counts, *metrics], bodies)
-
-    def _by_column(
-        self, section: Mapping[GroupName, Measures]
-    ) -> Iterator[list[tuple[GroupName, str]]]:
-        shown = [g for g in shown_groups(self._assessment, section) if g in self._labels]
-        for _, groups in groupby(shown, key=lambda group: group[0]):
-            yield [(group, _capitalised(self._labels[group])) for group in groups]
-
-    def _table(
-        self, caption: str, headings: Sequence[str], bodies: Sequence[Sequence[Sequence[str]]]
-    ) -> str:
-        """A row is its label, as text, and then its cells, as HTML."""
-        head = "".join(f"<th>{escape(_capitalised(in_words(name)))}</th>" for name in headings)
-        parts = [f"<caption>Table {next(self._table_numbers)}. {escape(caption)}</caption>"]
-        parts += [f"<thead><tr><th></th>{head}</tr></thead>"] if headings else []
-        for rows in filter(None, bodies):
+    def _table(self, table: Table) -> str:
+        head = "".join(f"<th>{escape(name)}</th>" for name in table.headings)
+        parts = [f"<caption>Table {next(self._table_numbers)}. {escape(table.caption)}</caption>"]
+        parts += [f"<thead><tr><th></th>{head}</tr></thead>"] if head else []
+        for rows in filter(None, table.bodies):
             lines = (
                 f"<tr><th>{escape(label)}</th><td>{'</td><td>'.join(cells)}</td></tr>"
                 for label, *cells in rows
             )
             parts.append(f"<tbody>{''.join(lines)}</tbody>")
-        return f'<div class="table"><table>{"".join(parts)}</table></div>'
+        notes = f'<p class="note">{escape(" ".join(table.notes))}</p>' * bool(table.notes)
+        return f'<div class="table"><table>{"".join(parts)}</table>{notes}</div>'
 
 
-def _shareable_labels(card: Scorecard) -> dict[GroupName, str]:
-    """What the page calls each group. It has no row for one that is not here."""
-    labels = {ALL: "all"}
-    for column, groups in card.grouping.columns.items():
-        if _IDENTIFYING_COLUMN.search(column) or len(groups) > MAX_RESAMPLED_GROUPS:
-            continue
-        sizes = {
-            v: len(np.unique(card.cohort.patient_of_image[g.images])) for v, g in groups.items()
-        }
-        rare = [v for v in groups if sizes[v] < MIN_PATIENTS and v != UNKNOWN]
-        rare = [] if column in _HARMLESS_COLUMNS else rare
-        # A value for each patient is an identifier, whatever its column is called.
-        if len(rare) < 2 or any(sizes[value] > 1 for value in groups if value != UNKNOWN):
-            labels |= {(column, value): group_label((column, value)) for value in groups}
-            labels |= {(column, v): f"{column} (rare value {n})" for n, v in enumerate(rare, 1)}
-    return labels
+def _columns(html: str) -> str:
+    return html and f'<div class="columns">{html}</div>'
 
 
 def _shareable_run(run: Mapping[str, Any]) -> dict[str, str]:
@@ -272,63 +184,10 @@ def _shareable_run(run: Mapping[str, Any]) -> dict[str, str]:
     return facts | ({"options": ", ".join(settings)} if settings else {})
 
 
-def _detail(section: str, card: Scorecard) -> str:
-    if section.startswith("cancer"):
-        return f", by the {in_words(card.predictions.ranked_by)}"
-    return {
-        "operating_point": f" ({threshold_text(card)})",
-        "map": f" at IoU {card.rules.map_iou:g}",
-    }.get(section, "")
-
-
-def _shown_counts(overall: Measures) -> list[str]:
-    if "unpaired_lesions" in overall.counts:
-        return ["lesions", "unpaired_lesions"]
-    return [name for name, n in overall.counts.items() if n or name != "without_score"]
-
-
-def _cells(row: Measures, counts: Sequence[str], metrics: Sequence[str]) -> Iterator[str]:
-    yield from (f"{row.counts[name]:,}" for name in counts)
-    for name in metrics:
-        estimate = row.estimates.get(name, UNDEFINED)
-        yield _value(estimate, name in lower_bounds(row)) + _interval(estimate, row)
-
-
-def _differences(first: Measures, second: Measures, metrics: Sequence[str]) -> Iterator[str]:
-    """Past the end of a curve, a difference would only show where its table was cut."""
-    for name in metrics:
-        difference = first.estimates.get(name, UNDEFINED) - second.estimates.get(name, UNDEFINED)
-        if name in lower_bounds(first, second):
-            yield "<small>not measured</small>"
-        elif math.isnan(difference.value):
-            yield "\N{EN DASH}"
-        else:
-            cell = f"{difference.value:+.3f}".replace("-", "\N{MINUS SIGN}")
-            test = f"<small>p = {difference.p_value:.3f}</small>"
-            yield cell + _interval(difference, first) + test * (not math.isnan(difference.p_value))
-
-
-def _value(estimate: Estimate, is_lower_bound: bool) -> str:
-    if math.isnan(estimate.value):
-        return "\N{EN DASH}"
-    return f"{'≥ ' * is_lower_bound}{estimate.value:.3f}"
-
-
-def _interval(estimate: Estimate, row: Measures | None = None) -> str:
-    """A FROC's eight columns leave room for two decimals."""
-    (low, high), places = estimate.interval, 2 if isinstance(row, FrocMeasures) else 3
-    text = f"({low:.{places}f}, {high:.{places}f})".replace("-", "\N{MINUS SIGN}")
-    return "" if math.isnan(low) else f"<small>{text}</small>"
-
-
 def _definitions(entries: Mapping[str, str]) -> str:
     names = {"froc": "FROC", "map": "mAP"}
     terms = (
-        f"<dt>{escape(names.get(name) or _capitalised(in_words(name)))}</dt><dd>{escape(text)}</dd>"
+        f"<dt>{escape(names.get(name) or capitalised(in_words(name)))}</dt><dd>{escape(text)}</dd>"
         for name, text in entries.items()
     )
     return f"<dl>{''.join(terms)}</dl>"
-
-
-def _capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]

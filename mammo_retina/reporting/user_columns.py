@@ -46,6 +46,8 @@ def headings_for(
 def user_cells(images: Sequence[AnnotatedImage], headings: Mapping[str, str]) -> dict[str, str]:
     """What the images' rows say in each column. Differing values are listed, as in `a; b`."""
     rows = [image.columns for image in images]
+    if len(rows) == 1 and not (images[0].lesions or images[0].ignored):
+        return {heading: rows[0].get(column, "") for column, heading in headings.items()}
     rows += [box.columns for image in images for box in (*image.lesions, *image.ignored)]
     return {
         heading: "; ".join({cell: None for row in rows if (cell := row.get(column))})

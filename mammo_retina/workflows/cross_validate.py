@@ -174,7 +174,7 @@ class _Job:
                 fold.test
             )
         for stale in (file for pattern in _POOLED_FILES for file in folder.glob(pattern)):
-            stale.unlink()
+            (shutil.rmtree if stale.is_dir() else Path.unlink)(stale)
         evaluation = score_results(
             [_in_fold(image, fold) for fold in folds for image in fold.test],
             exams,

@@ -11,16 +11,18 @@ from typing import Any
 
 from mammo_retina.atomic import write_json
 from mammo_retina.datasets.classes import read_classes
+from mammo_retina.datasets.import_flow import read_import_flow
 from mammo_retina.datasets.misplaced_boxes import misplaced_boxes
 from mammo_retina.datasets.output_folder import OutputFolder, output_folder
 from mammo_retina.datasets.pooling import read_pooled
 from mammo_retina.datasets.results import DETECTIONS, ERRORS, RESULT_TABLES
 from mammo_retina.datasets.table import write_table
 from mammo_retina.domain.annotation import AnnotatedImage
-from mammo_retina.domain.exam import Exam, group_into_exams
+from mammo_retina.domain.exam import Exam
 from mammo_retina.domain.result import Status
 from mammo_retina.errors import SHOWN_REASONS, InputError, raise_row_errors
 from mammo_retina.evaluation.assessment import Assessment
+from mammo_retina.evaluation.exam_columns import Exams
 from mammo_retina.evaluation.predictions import Predictions
 from mammo_retina.imaging.copies import remember_key
 from mammo_retina.imaging.reading import read_header
@@ -70,9 +72,9 @@ def evaluate(options: EvaluateOptions, in_memory: InMemory = NOTHING_IN_MEMORY) 
     _check_options(options, runs_a_model)
     with nullcontext() if runs_a_model else _without_garbage_collection():
         images = _read_truth(options, runs_a_model)
-        sources, images = open_sources(named, images, options, in_memory)
-        check_scoring(images, options)
-        study = _Study(images, sources, options)
+        sources, images, exams = open_sources(named, images, options, in_memory)
+        check_scoring(images, options, exams)
+        study = _Study(images, exams, sources, options)
         return study.into_folder(options.output_dir) if options.output_dir else study.in_memory()
 
 
@@ -81,6 +83,7 @@ class _Study:
     """The annotated images, and the sources to score on them. The first is the headline."""
 
     images: Sequence[AnnotatedImage]
+    exams: Exams
     sources: Mapping[str, Source]
     options: EvaluateOptions
 
@@ -120,7 +123,7 @@ class _Study:
                 self._move_overlays(models[0], waiting, path / OVERLAYS)
             name = RUN_RECORD if RUN_RECORD in folder.names else SECOND_RUN_RECORD
             write_json(path / name, record)
-            write_scores(path, assessment, evaluation.metrics)
+            write_scores(path, assessment, evaluation.metrics, PAGE if options.report else "")
             self._write_tables(folder, assessment, evaluation.errors)
             if STORES in folder.names:
                 self._write_stores(path, models)
@@ -146,7 +149,7 @@ class _Study:
                 made[name] = self._run(name, source, files, folder)
         for name, saved in self._saved.items():
             lowest, most = self.options.score_threshold, self.options.max_detections
-            made[name] = saved.predictions(self.images, name, lowest, most)
+            made[name] = saved.predictions(self.exams, name, lowest, most)
             _report_unanalysed(made[name], list_reasons=False)
             if names and saved is self._headline:
                 _draw_saved(self.images, made[name], OverlayWriter(names))
@@ -155,7 +158,7 @@ class _Study:
     def _run(
         self, name: str, predictor: Predictor, files: ExamFiles, folder: OutputFolder | None
     ) -> Predictions:
-        exams, digest = group_into_exams(self.images), predictor.description.digest
+        exams, digest = self.exams, predictor.description.digest
         store = finished = None
         if folder:
             store = ResultStore.of_model(digest, folder.path, folder.in_progress)
@@ -181,7 +184,9 @@ class _Study:
         return made
 
     def _assess(self, models: Sequence[Predictions]) -> Assessment:
-        assessment = assess(self.images, models, self.options)
+        tables = dict.fromkeys(map(Path.resolve, (self.options.annotations, *self.options.add)))
+        imports = list(filter(None, map(read_import_flow, tables)))
+        assessment = assess(self.images, models, self.options, imports)
         if not any(card.sections for card in assessment.cards):
             raise InputError(f"{models[0].name} has no marks, and no breast has a cancer label")
         return assessment

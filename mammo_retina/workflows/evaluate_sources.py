@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mammo_retina.domain.annotation import AnnotatedImage
+from mammo_retina.domain.exam import group_into_exams
 from mammo_retina.errors import InputError, some_of
+from mammo_retina.evaluation.exam_columns import Exams
 from mammo_retina.inference.predictor import Predictor
 from mammo_retina.options.evaluate import EvaluateOptions
 from mammo_retina.workflows.models import (
@@ -58,8 +60,8 @@ def open_sources(
     images: list[AnnotatedImage],
     options: EvaluateOptions,
     in_memory: InMemory,
-) -> tuple[dict[str, Source], list[AnnotatedImage]]:
-    """The sources by name, and the images with whatever saved runs know of their identities."""
+) -> tuple[dict[str, Source], list[AnnotatedImage], Exams]:
+    """The sources by name, the images with what saved runs know of them, and their exams."""
     shows_marks = options.report or options.save_path
     needs_every_mark = bool(shows_marks) or not all(image.label_only for image in images)
     saved: dict[str, SavedResults | None] = {}
@@ -75,16 +77,17 @@ def open_sources(
         images = results.identified(images) if results else images
 
     sources: dict[str, Source] = {}
+    exams = group_into_exams(images)
     for one in named:
         if one.is_run:
             sources[one.name] = open_predictor(options, in_memory, model=one.path)
         else:
-            results = saved[one.name] or SavedResults.of_scores(one.path, images, options.combine)
+            results = saved[one.name] or SavedResults.of_scores(one.path, exams, options.combine)
             if one is named[0] and options.detections and options.model:
                 results.origin = results.origin.with_model(options.model, one.path)
-            sources[one.name] = results
+            sources[one.name] = results.at_prevalence(options.prevalence)
         check_classes(one.name, classes_of(sources[one.name]), images, options)
-    return sources, images
+    return sources, images, exams
 
 
 def classes_of(source: Source) -> tuple[str, ...]:

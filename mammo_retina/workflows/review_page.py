@@ -12,7 +12,6 @@ from mammo_retina.evaluation.assessment import Assessment
 from mammo_retina.evaluation.groups import UNKNOWN
 from mammo_retina.evaluation.scorecard import ALL, Scorecard
 from mammo_retina.progress import with_progress
-from mammo_retina.reporting.scores import group_label
 from mammo_retina.workflows.scoring import SUMMARY
 
 
@@ -43,7 +42,7 @@ def write_review_page(
     card = assessment.card
     other = next((one for one in assessment.others[:1] if one.predictions.has_marks), None)
     curves = {
-        group_label(group): measures.curve
+        " ".join(group).strip(): measures.curve
         for group, measures in _by_level(card).froc.items()
         if group == ALL or (group[0] == "density" and group[1] != UNKNOWN)
     }

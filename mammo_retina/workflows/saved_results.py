@@ -9,12 +9,13 @@ from typing import Any, Literal
 from mammo_retina.datasets.score_tables import JoinedScores, join_scores
 from mammo_retina.digests import has_digest
 from mammo_retina.domain.annotation import AnnotatedImage
-from mammo_retina.domain.exam import group_into_exams
 from mammo_retina.domain.ids import same_id
 from mammo_retina.domain.result import ExamResult, ImageResult, Status, classes_in
 from mammo_retina.errors import SHOWN_REASONS, InputError
+from mammo_retina.evaluation.exam_columns import Exams
 from mammo_retina.evaluation.predictions import Predictions
 from mammo_retina.imaging.reading import read_identity
+from mammo_retina.model_files.breast import breast_odds
 from mammo_retina.prefetch import prefetch, usable_cores
 from mammo_retina.progress import with_progress
 from mammo_retina.workflows.result_origin import Origin
@@ -35,6 +36,7 @@ class SavedResults:
         lists_every_image: An image that it lacks was not analysed, rather than without marks.
         mass_scores: By image, its breast's `mark_score` where the marks cannot give it.
         join: How a table of scores was joined to the annotations.
+        prevalence: The share of exams with cancer that the run's cancer scores assume, if known.
     """
 
     table: Path
@@ -47,6 +49,7 @@ class SavedResults:
     lists_every_image: bool = True
     mass_scores: Mapping[Path, float] = field(default_factory=dict)
     join: JoinedScores | None = None
+    prevalence: float | None = None
 
     @classmethod
     def of_run(cls, table: Path, exams: Iterable[ExamResult], origin: Origin) -> "SavedResults":
@@ -55,26 +58,42 @@ class SavedResults:
         for exam in exams:
             images |= {image.path: image for image in exam.images}
             saved.threshold, saved.class_thresholds = exam.threshold, exam.class_thresholds
+            saved.prevalence = exam.prevalence
         return saved
 
     @classmethod
     def of_scores(
-        cls, table: Path, images: Sequence[AnnotatedImage], combine: Literal["mean", "max"]
+        cls, table: Path, exams: Exams, combine: Literal["mean", "max"]
     ) -> "SavedResults":
-        """A table with a score for each image, breast or exam, joined to these images."""
-        join = join_scores(table, images, combine)
+        """A table with a score for each image, breast or exam, joined to these exams."""
+        images = [image for exam in exams for image in exam.images]
+        join = join_scores(table, images, combine, exams)
         by_mass = join.column == "mass_score"
         kind = "exam_score" if join.level == "exam" else "cancer_score"
         results = {}
         for image in (image for image in images if image.path in join.by_image):
-            result = ImageResult(image.path, image.identity, Status.ANALYSED, scores_only=True)
             score: dict[str, Any] = {} if by_mass else {kind: join.by_image[image.path]}
-            results[image.path] = replace(result, **score)
+            results[image.path] = ImageResult(
+                image.path, image.identity, Status.ANALYSED, scores_only=True, **score
+            )
         return cls(table, results, [table], mass_scores=join.by_image if by_mass else {}, join=join)
 
     @property
     def classes(self) -> tuple[str, ...]:
         return tuple(sorted({m.class_name for i in self.images.values() for m in i.candidates}))
+
+    def at_prevalence(self, prevalence: float | None) -> "SavedResults":
+        """With the cancer scores that the run would have given at this prevalence, if it can."""
+        if not (prevalence and self.prevalence) or prevalence == self.prevalence:
+            return self
+        factor = breast_odds(prevalence) / breast_odds(self.prevalence)
+
+        def moved(image: ImageResult) -> ImageResult:
+            score = image.cancer_score
+            return replace(image, cancer_score=score and score / (score + (1 - score) / factor))
+
+        images = {path: moved(image) for path, image in self.images.items()}
+        return replace(self, images=images, prevalence=prevalence)
 
     def identified(self, images: Sequence[AnnotatedImage]) -> list[AnnotatedImage]:
         """Add what the run read in the headers, since the files may no longer be at hand.
@@ -99,23 +118,24 @@ class SavedResults:
         return list(map(completed, images))
 
     def predictions(
-        self, images: Sequence[AnnotatedImage], name: str, threshold: float | None, most: int | None
+        self, exams: Exams, name: str, threshold: float | None, most: int | None
     ) -> Predictions:
         """`threshold` replaces the table's own, and `most` limits an image's marks."""
+        images = [image for exam in exams for image in exam.images]
         if not self.join:
             self._check_coverage(images)
         classes = tuple(sorted(classes_in(self.images.values())))
-        results = [replace(self._result(image, most), classes=classes) for image in images]
-        lowest = min((mark.score for result in results for mark in result.candidates), default=0.0)
+        results = [tuple(self._result(i, most, classes) for i in exam.images) for exam in exams]
+        marks = (mark for exam in results for image in exam for mark in image.candidates)
+        lowest = min((mark.score for mark in marks), default=0.0)
         by_class = self.class_thresholds if threshold is None else {}
         threshold = next(one for one in (threshold, self.threshold, lowest) if one is not None)
-        exams = [
-            ExamResult(exam.images, threshold, class_thresholds=by_class)
-            for exam in group_into_exams(results)
-        ]
         return Predictions(
             name,
-            exams,
+            [
+                ExamResult(exam, threshold, class_thresholds=by_class, prevalence=self.prevalence)
+                for exam in results
+            ],
             self.origin.seen_among(images),
             cut_off=self.cut_off,
             mass_scores=self.mass_scores,
@@ -137,16 +157,19 @@ class SavedResults:
             return ""
         return f"{image.path} was of patient {was} in that run, and is now of {now}"
 
-    def _result(self, image: AnnotatedImage, most: int | None) -> ImageResult:
+    def _result(
+        self, image: AnnotatedImage, most: int | None, classes: tuple[str, ...]
+    ) -> ImageResult:
         path, identity = image.path, image.identity
         if then := self.images.get(path):
-            return replace(then, identity=identity, candidates=then.candidates[:most])
-        if image.damaged:
-            return ImageResult(path, identity, Status.FAILED, f"{path.name} is damaged")
-        if self.lists_every_image:
-            reason = f"{path.name} has no result in {self.table.name}"
-            return ImageResult(path, identity, Status.FAILED, reason)
-        return ImageResult(path, identity, Status.ANALYSED)
+            if then.identity is identity and not (then.candidates or classes):
+                return then
+            candidates = then.candidates[:most]
+            return replace(then, identity=identity, candidates=candidates, classes=classes)
+        reason = f"{path.name} has no result in {self.table.name}" * self.lists_every_image
+        reason = f"{path.name} is damaged" if image.damaged else reason
+        status = Status.FAILED if reason else Status.ANALYSED
+        return ImageResult(path, identity, status, reason, classes=classes)
 
     def _check_coverage(self, images: Sequence[AnnotatedImage]) -> None:
         shared = sum(image.path in self.images for image in images)

@@ -4,19 +4,21 @@ import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 
 from mammo_retina import __version__
 from mammo_retina.atomic import replacing, write_json
+from mammo_retina.datasets.import_flow import ImportFlow
 from mammo_retina.datasets.results import BREASTS, DETECTIONS, EXAMS, IMAGES
 from mammo_retina.datasets.table import column_name, write_table
 from mammo_retina.domain.annotation import AnnotatedImage
+from mammo_retina.domain.exam import group_into_exams
 from mammo_retina.domain.result import ExamResult
 from mammo_retina.errors import InputError
 from mammo_retina.evaluation.assessment import Assessment
-from mammo_retina.evaluation.exam_columns import check_exam_columns
+from mammo_retina.evaluation.exam_columns import Exams, check_exam_columns
 from mammo_retina.evaluation.groups import check_columns
 from mammo_retina.evaluation.matching import HitRule
 from mammo_retina.evaluation.metrics import metrics_of
@@ -26,13 +28,9 @@ from mammo_retina.evaluation.scorecard import Rules
 from mammo_retina.model_files.seen import Exposure
 from mammo_retina.options.evaluate import ScoringOptions
 from mammo_retina.reporting import figures
+from mammo_retina.reporting.console import as_text
+from mammo_retina.reporting.metrics_table import TEXT_COLUMNS, table_columns, table_rows
 from mammo_retina.reporting.scored_tables import ScoredTables
-from mammo_retina.reporting.scores import (
-    TEXT_COLUMNS,
-    as_text,
-    table_columns,
-    table_rows,
-)
 from mammo_retina.reporting.summary import summary_page
 
 if TYPE_CHECKING:
@@ -42,16 +40,7 @@ if TYPE_CHECKING:
 METRICS, METRICS_TABLE, SUMMARY = "metrics.json", "metrics.csv", "summary.html"
 SCORED_TABLES = (DETECTIONS, IMAGES, BREASTS, EXAMS)
 # What `write_scores` may write besides those tables, as patterns for `output_folder`.
-SCORE_FILES = (
-    *(METRICS, METRICS_TABLE, SUMMARY),
-    *(f"{figures.ROC_OF_BREASTS}.{suffix}" for suffix in ("png", "pdf")),
-    *(
-        f"{kind}{grouped}.{suffix}"
-        for kind in ("froc", "roc", "calibration")
-        for grouped in ("", "_by_*")
-        for suffix in ("png", "pdf")
-    ),
-)
+SCORE_FILES = (METRICS, METRICS_TABLE, SUMMARY, *figures.FIGURE_FILES)
 
 
 class Evaluation:
@@ -103,6 +92,18 @@ class Evaluation:
         """A row for each image, with its `status`, and whether the model has `seen` its patient."""
         return ScoredTables(self._assessment).frame(IMAGES)
 
+    @cached_property
+    def curves(self) -> dict[str, "pd.DataFrame"]:
+        """The points of each figure's curves, by its name, such as `roc` or `triage`."""
+        import pandas as pd
+
+        drawn = figures.all_figures(self._assessment)
+        return {one.name: pd.DataFrame(one.plot.points()) for one in drawn if one.plot.curves}
+
+    def plot_flow(self) -> "Figure":
+        """The flow diagram, from the import's files down to the scored cases."""
+        return figures.flow_figure(self._assessment)
+
     def plot_froc(self, by: str | None = None) -> "Figure":
         """The FROC with its 95 % band.
 
@@ -111,13 +112,30 @@ class Evaluation:
         """
         return figures.froc_figure(self._assessment, by and column_name(by))
 
-    def plot_roc(self, by: str | None = None) -> "Figure":
+    def plot_roc(
+        self, by: str | None = None, *, cases: Literal["breast", "exam"] | None = None
+    ) -> "Figure":
         """The ROC for cancer with its 95 % band.
 
         Args:
             by: As for `plot_froc`.
+            cases: What is counted. The figure of exams also has each reader's point.
         """
-        return figures.roc_figure(self._assessment, by and column_name(by))
+        if cases not in (None, "breast", "exam"):
+            raise InputError(f"cases must be 'breast' or 'exam', not {cases!r}")
+        return figures.roc_figure(self._assessment, by and column_name(by), cases)
+
+    def plot_precision_recall(self, by: str | None = None) -> "Figure":
+        """The PPV against the sensitivity.
+
+        Args:
+            by: As for `plot_froc`.
+        """
+        return figures.precision_recall_figure(self._assessment, by and column_name(by))
+
+    def plot_triage(self) -> "Figure":
+        """The share of cancers missed against the share of exams left unread."""
+        return figures.triage_figure(self._assessment)
 
     def plot_calibration(self, by: str | None = None) -> "Figure":
         """The share of breasts with cancer against their scores.
@@ -129,18 +147,23 @@ class Evaluation:
 
 
 def assess(
-    images: Sequence[AnnotatedImage], models: Sequence[Predictions], options: ScoringOptions
+    images: Sequence[AnnotatedImage],
+    models: Sequence[Predictions],
+    options: ScoringOptions,
+    imports: Sequence[ImportFlow] = (),
 ) -> Assessment:
     """Score every model on the same cases. The first is the headline, and each has its own name."""
-    return Assessment(images, models, _rules(options), group_columns(options))
+    return Assessment(images, models, _rules(options), group_columns(options), imports)
 
 
-def check_scoring(images: Sequence[AnnotatedImage], options: ScoringOptions) -> None:
+def check_scoring(
+    images: Sequence[AnnotatedImage], options: ScoringOptions, exams: Exams = ()
+) -> None:
     """Raise `InputError` for a column that the options name and that cannot be used."""
     check_columns(images, group_columns(options))
     rules = _rules(options)
     if rules.readers or rules.weight:
-        check_exam_columns(images, rules.readers, rules.weight)
+        check_exam_columns(exams or group_into_exams(images), rules.readers, rules.weight)
     needs_labels = rules.readers or rules.prevalence or rules.cancer_threshold is not None
     if needs_labels and all(image.cancer is None for image in images):
         raise InputError("--reader, --prevalence and --cancer-threshold need cancer labels")
@@ -195,10 +218,15 @@ def score_results(
     return evaluation
 
 
-def write_scores(folder: Path, assessment: Assessment, metrics: Mapping[str, Any]) -> None:
+def write_scores(
+    folder: Path, assessment: Assessment, metrics: Mapping[str, Any], review_page: str = ""
+) -> None:
+    """`review_page` is the name of a file in the folder, for the summary to link to."""
     write_json(folder / METRICS, metrics)
     write_table(folder / METRICS_TABLE, table_columns(assessment), table_rows(assessment))
-    pictures = [(one, one.plot.save(folder / one.name)) for one in figures.all_figures(assessment)]
+    drawn = list(figures.all_figures(assessment))
+    for figure in drawn:
+        figure.save(folder)
     with replacing(folder / SUMMARY) as scratch:
-        page = summary_page(assessment, pictures, metrics["run"])
+        page = summary_page(assessment, drawn, metrics["run"], review_page)
         scratch.write_text(page, encoding="utf-8", errors="backslashreplace")

@@ -48,7 +48,7 @@ def test_saved_detections_are_scored_without_images(score):
     assert froc["pathology"]["malignant"]["lesions"] == 2
     assert metrics()["operating_point"]["marks_per_normal_image"] == 2
     assert metrics()["map"]["mean"] == pytest.approx(1 / 3)
-    assert Path("outputs/evaluate/froc_by_density.png").exists()
+    assert [file.name for file in Path("outputs/evaluate").glob("froc*.png")] == ["froc.png"]
 
 
 @pytest.mark.parametrize(

@@ -140,7 +140,7 @@ def test_a_label_table_alone_gives_aucs_and_a_summary_even_in_the_runs_own_folde
     evaluation = scores("labels.csv", detections=table, output_dir="found")
     assert json.loads(Path("found/metrics.json").read_text()) == evaluation.metrics
     assert (evaluation.metrics["froc"], evaluation.metrics["cancer"]["exam"]["auc"]) == (None, 1)
-    assert Path("found/summary.html").read_text().count("data:image/png") == 2
+    assert Path("found/summary.html").read_text().count("<figure>") == 5
     assert Path("found/roc.pdf").read_bytes().startswith(b"%PDF")
     assert {file: file.read_bytes() for file in before} == before
     assert evaluation.plot_roc()._repr_png_().startswith(b"\x89PNG")

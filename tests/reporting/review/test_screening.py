@@ -34,10 +34,11 @@ def found(tmp_path_factory):
     heat[6, 3] = 1
     outcomes = {
         "high_R_CC": {"cancer_score": 0.0312, "heat_maps": (HeatMap.of(box, heat),)},
-        "next_L_CC": {"cancer_score": 0.00214, "heat_maps": (cold,), "candidates": [mark(0.9)]},
+        "next_L_CC": {"cancer_score": 0.00214, "heat_maps": (cold,)},
         "last_L_CC": {"cancer_score": 0.00208},
     }
     outcomes["high_R_CC"]["density_score"] = 2.8
+    outcomes["next_L_CC"]["candidates"] = [mark(0.9, malignancy=0.8)]
     return write_images(tmp_path_factory.mktemp("screening"), outcomes)
 
 
@@ -62,6 +63,7 @@ def test_scores_near_zero_rank_and_a_heat_map_and_a_density_explain(open_page, f
     page.press("j")
     assert page.text(".footnote").endswith("Heat map: all cold")
     assert page.text("#estimated-density") == ""
+    assert "malignancy 0.80 (not scaled to screening)" in page.text("#boxes")
     page.press("hjh")
     assert page.text("#message") == "This exam has no heat map."
 

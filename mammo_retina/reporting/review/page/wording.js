@@ -60,7 +60,8 @@ const Wording = {
 
   estimates({ malignancy, birads, density }) {
     const parts = [];
-    if (malignancy !== undefined) parts.push(`malignancy ${malignancy.toFixed(2)}`);
+    const scale = PREVALENCE ? " (not scaled to screening)" : "";
+    if (malignancy !== undefined) parts.push(`malignancy ${malignancy.toFixed(2)}${scale}`);
     if (birads !== undefined) parts.push(`BI-RADS ${birads.toFixed(1)}`);
     if (density !== undefined) parts.push(`density ${density.toFixed(1)}`);
     return parts.length ? `Estimated ${parts.join(", ")}` : "";

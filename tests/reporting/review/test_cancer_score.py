@@ -149,10 +149,11 @@ def test_it_lists_where_another_model_or_a_reader_disagrees(open_page, study):
     assert page.value("#filter") == "cancers"
 
 
-def test_the_page_links_to_the_summary(open_page, study):
+def test_the_page_and_the_summary_link_to_each_other(open_page, study):
     page = open_page(study[0])
     page.click("#summary-link")
     assert page.browser.current_url == study[0].with_name("summary.html").as_uri()
+    assert page.find(".subtitle a").get_attribute("href") == study[0].as_uri()
 
 
 def test_a_score_for_whole_exams_is_studied_by_exam_and_weighted_as_in_the_metrics(

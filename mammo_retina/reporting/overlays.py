@@ -62,8 +62,8 @@ def with_heat(picture: Pixels, heat_map: HeatMap, transform: Transform) -> Pixel
     across, down = (x2 - x1) / columns, (y2 - y1) / rows
     # OpenCV counts from pixel centres, and we from pixel edges.
     matrix = np.array([[across, 0, x1 + (across - 1) / 2], [0, down, y1 + (down - 1) / 2]])
-    opacity = heat_map.grid.astype(np.float32) * (_HOTTEST_OPACITY / 255)
-    opacity = cv2.warpAffine(opacity, matrix, picture.shape[1::-1])
+    by_patch = heat_map.grid.astype(np.float32) * (_HOTTEST_OPACITY / 255)
+    opacity = cv2.warpAffine(by_patch, matrix, picture.shape[1::-1])
     wash = cv2.merge([np.full(opacity.shape, level, np.uint8) for level in AMBER])
     return cv2.blendLinear(wash, picture, opacity, 1 - opacity)
 

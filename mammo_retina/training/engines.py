@@ -63,9 +63,9 @@ def marks_pipeline(
         return Pipeline(detector, settings, encoder), digest(DETECTOR_ONNX)
     in_int8 = not on_gpu and len(images) >= MIN_IMAGES_FOR_INT8
     detector = detector_engine(snapshot, settings, cache, images if in_int8 else ())
-    encoder = settings.second_stage and encoder_engine(
-        EncoderWeights.from_snapshot(snapshot), in_int8
-    )
+    encoder = None
+    if settings.second_stage:
+        encoder = encoder_engine(EncoderWeights.from_snapshot(snapshot), in_int8)
     return Pipeline(detector, settings, encoder), f"{digest(snapshot)} {_precision(in_int8)}"
 
 

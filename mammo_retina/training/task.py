@@ -31,7 +31,8 @@ class EpochResult:
 
 
 class Task(Protocol):
-    network: keras.Model
+    @property
+    def network(self) -> keras.Model: ...
 
     def batch(self, samples: range) -> Batch:
         """The inputs and targets of these samples. A number always gives the same sample."""

@@ -55,7 +55,8 @@ def test_links_lead_to_a_file_and_a_heading(page):
 @each_page
 def test_flags_exist(page, flags_of):
     text = page.read_text(encoding="utf-8")
-    scripts = "".join(file.read_text(encoding="utf-8") for file in ROOT.glob("benchmarks/*.py"))
+    files = [*ROOT.glob("benchmarks/*.py"), *ROOT.glob("snapshots/*.py")]
+    scripts = "".join(file.read_text(encoding="utf-8") for file in files)
     known = {"--version", *FLAGS_OF_OTHER_PROGRAMS, *FLAG.findall(scripts)}
     assert set(FLAG.findall(text)) - known.union(*flags_of.values()) == set()
     for command, rest in re.findall(r"mammo-retina ([a-z-]+) ([^`\n#&|]*)", text):

@@ -239,6 +239,12 @@ def read_image_table(path: Path) -> dict[ImageFile, Row]:
     return {ImageFile(file, identity): first_rows[file] for file, identity in identities.items()}
 
 
+def has_only_labels(table: Table) -> bool:
+    """Whether no row says where a finding is, or that there is none. Faulty rows raise nothing."""
+    parsed = [row for rows in _rows_by_image(table, None)[0].values() for row in rows]
+    return "x1" not in table.columns or (bool(parsed) and all(row.label_only for row in parsed))
+
+
 def attributes_of(image: AnnotatedImage) -> list[tuple[float, float]]:
     """Each lesion's BI-RADS and density as points on their scales, or NaN."""
     unknown = float("nan")

@@ -93,6 +93,10 @@ class OutputFolder:
         own = self._matching(self.names)
         self._move([item for item in self.earlier_results() if item not in own])
 
+    def resume(self) -> None:
+        """An earlier release may have begun this run, and recorded fewer names."""
+        write_json(self.path / LEDGER, sorted({*self.names, *recorded_names(self.path)}))
+
     @contextmanager
     def staging(self) -> Iterator[Path]:
         """Yield an empty folder for new files. Whatever is not published from it is deleted."""

@@ -136,6 +136,7 @@ class _Job:
                     f"{output.path} holds a cross-validation of other tables or settings; "
                     "choose another --output-dir, or replace it with --overwrite"
                 )
+            output.resume()
             return read_folds(splits, self.images, options.folds)
         seed, own_validation = self.plan.schedule.seed, not self.given_validation
         folds = new_folds(self.images, options.folds, seed, validation=own_validation)

@@ -196,6 +196,7 @@ def _stores(
     store = ResultStore.of_model(digest, folder.path)
     finished = finished_earlier(predictor, exams, store)
     if _continues(store, finished, exams, files):
+        folder.resume()
         return store, finished
     if folder.earlier_results():
         known = (stored.result for stored in map(store.get, finished) if stored)

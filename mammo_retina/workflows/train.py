@@ -8,7 +8,12 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from mammo_retina.datasets.annotations import ATTRIBUTES, attributes_of
+from mammo_retina.datasets.annotations import (
+    ATTRIBUTES,
+    attributes_of,
+    has_only_labels,
+    read_annotation_table,
+)
 from mammo_retina.datasets.classes import read_annotated_classes
 from mammo_retina.datasets.pooling import read_pooled
 from mammo_retina.domain.annotation import AnnotatedImage
@@ -61,8 +66,7 @@ def _is_for_the_whole_breast(options: TrainOptions) -> bool:
         return options.whole_breast
     if options.snapshot:
         return WHOLE_BREAST_RUN in read_provenance(options.snapshot)
-    images = read_pooled([options.annotations], check_images=False)
-    return bool(images) and all(image.label_only for image in images)
+    return has_only_labels(read_annotation_table(options.annotations))
 
 
 def train_on(

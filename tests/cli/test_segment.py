@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from mammo_retina import Detector, read_annotations, read_detections, read_mammogram
-from mammo_retina.datasets.phantoms import HEIGHT, WIDTH
+from mammo_retina.datasets.phantoms import HEIGHT, WIDTH, draw_phantom
 from mammo_retina.evaluation.overlap import dice, ellipse_in
 from mammo_retina.imaging.outline import outline_mask
 
@@ -77,11 +77,10 @@ def test_the_bundled_model_fine_tunes_and_resumes(run, masked):
 
     scoring = "segment evaluate masked.csv --model snapshots/run-1/best.keras"
     assert "Training score" in run(scoring)
-    image = read_annotations(masked)[1]
-    for file, name in ((image.path, "stranger.png"), ("masks/1.png", "masks/stranger.png")):
-        Image.fromarray(np.roll(read_mammogram(file).pixels, 50, axis=0)).save(name)
-    x1, y1, x2, y2 = image.lesions[0].box
-    row = f"stranger.png,{x1},{y1 + 50},{x2},{y2 + 50},mass,masks/stranger.png"
+    pixels, box = draw_phantom(np.random.default_rng(7), "L", "CC", 2, 4)
+    Image.fromarray(pixels).save("stranger.png")
+    Image.fromarray(ellipse_in(box, (HEIGHT, WIDTH))).save("masks/stranger.png")
+    row = ",".join(map(str, ["stranger.png", *box, "mass", "masks/stranger.png"]))
     masked.write_text(f"{masked.read_text()}\n{row}")
     assert "Apart, the patients seen in training" in run(scoring)
     assert (metrics()["masks"], metrics()["seen"]["training"]["masks"]) == (1, 3)

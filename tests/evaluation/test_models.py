@@ -145,7 +145,8 @@ def test_the_review_page_shows_the_second_model_only_if_it_has_marks(has_marks, 
     second = detector("second") if has_marks else without_marks("second", TABLE)
     assessment = assess(TRUTH[:2], [detector(), second, of_exams()], ScoringOptions())
     write_review_page(tmp_path, assessment, [], ["mass"], [0.5, None, None])
-    assert ("second" in (tmp_path / "report" / "run.js").read_text()) == has_marks
+    run = (tmp_path / "report" / "run.js").read_text().replace("\\", "")
+    assert ('"rival":{"name":"second"' in run) == has_marks
 
 
 def test_the_tables_carry_the_users_columns_and_can_be_scored_again(tmp_path):

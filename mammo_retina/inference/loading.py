@@ -56,13 +56,18 @@ class LoadedImage:
     file_digest: str = ""
     inspection: Inspection | None = None
 
+    @property
+    def is_file(self) -> bool:
+        """Otherwise these are pixels that a program handed over."""
+        return bool(self.file_digest)
+
     def mammogram(self) -> Mammogram:
         """The pixels as a user's model gets them: never a negative, and with all that is known."""
         assert self.content.image, "the model did not ask for pixels"
         known = self.identity
         return replace(
             as_positive(self.content.image),
-            path=self.path if self.file_digest else None,
+            path=self.path if self.is_file else None,
             patient_id=known.patient_id,
             study_id=known.study_id,
             side=known.side,

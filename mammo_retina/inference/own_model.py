@@ -9,6 +9,7 @@ from mammo_retina.digests import digest_of, file_digest
 from mammo_retina.domain.detection import Detection
 from mammo_retina.domain.exam import Exam, Identified
 from mammo_retina.domain.result import ImageResult
+from mammo_retina.imaging.header import unsuitable
 from mammo_retina.inference.breast_features import packed
 from mammo_retina.inference.evidence import Evidence
 from mammo_retina.inference.loading import LoadedImage, Needs
@@ -84,6 +85,8 @@ class OwnModel:
             for found in (image.content.breasts, image.content.other_polarity)
         )
         overviews = [breast.overview for breast in breasts if breast.overview]
+        if image.is_file and not self._spec.force and self._is_other_picture(overviews):
+            raise unsuitable(image.path, "the model does not recognise it as a mammogram")
         if len(breasts) == 1:
             return ImageEvidence(breasts[0], other_polarity, overviews)
         return ImageEvidence(None, breasts + other_polarity, overviews)
@@ -119,6 +122,12 @@ class OwnModel:
             )
             for image in images
         ]
+
+    def _is_other_picture(self, overviews: Sequence[Overview]) -> bool:
+        whole = self._pipeline.settings.whole_breast
+        if not (whole and whole.other_picture):
+            return False
+        return bool(whole.other_picture([overview.texture for overview in overviews]).min() > 0)
 
     def _density(self, evidence: ImageEvidence) -> float | None:
         whole = self._pipeline.settings.whole_breast

@@ -81,11 +81,13 @@ class WholeBreast:
         size: The breast's long side, in pixels.
         window: The side of the squares that it takes one at a time.
         density: From an image's texture to its density, if that was learnt and beat a constant.
+        other_picture: From an image's texture to a number that is positive if it is no mammogram.
     """
 
     size: int
     window: int
     density: Linear | None = None
+    other_picture: Linear | None = None
 
     @property
     def preparation(self) -> Preparation:

@@ -17,7 +17,7 @@ from mammo_retina.domain.exam import patients_of
 from mammo_retina.evaluation.bootstrap import numbered
 from mammo_retina.evaluation.calibration import class_thresholds
 from mammo_retina.evaluation.matching import HitRule, match
-from mammo_retina.imaging.cache import PreparedCache, fill_cache
+from mammo_retina.imaging.cache import PreparedCache, Store, fill_cache
 from mammo_retina.inference.keras_engine import KerasEngine
 from mammo_retina.inference.pipeline import Judgement
 from mammo_retina.inference.whole_breast import pooled_logit, texture_of
@@ -88,7 +88,9 @@ class HeadTraining:
         training = self._comparable(training) if settings.marks_know_cancer else []
         log.info("fitting the breast head on %d and %d breasts", len(training), len(validation))
         surveyed = self._surveyed(snapshot, [*graded, *validation])
-        judged = self._judged(snapshot, settings, [*training, *validation])
+        judged = judged_by_marks(
+            snapshot, [*training, *validation], self.samples.cache.store, self.on_gpu
+        )
 
         parts = [BreastHead({WHOLE_BREAST: (1,)})]
         if training:
@@ -141,22 +143,22 @@ class HeadTraining:
             surveyed.append(Surveyed(logit, np.mean([texture_of(t[:, 0]) for t in views], axis=0)))
         return surveyed
 
-    def _judged(
-        self, snapshot: Path, settings: DetectorSettings, breasts: Sequence[Labelled]
-    ) -> list[Judgement]:
-        """By the marks alone."""
-        images = [image for breast in breasts for image in breast.images]
-        cache = PreparedCache(self.samples.cache.store, settings.preparation)
-        fill_cache(cache, images)
-        pipeline, origin = marks_pipeline(snapshot, cache, images, self.on_gpu)
-        memory, judged = Memory(cache.store, origin), []
-        for breast in with_progress(breasts, "judging", unit="breast"):
-            views = [
-                (image.identity, remembered_evidence(memory, pipeline, cache.load(image.path)))
-                for image in breast.images
-            ]
-            judged.append(pipeline.judge(views, single_view=False))
-        return judged
+
+def judged_by_marks(
+    snapshot: Path, breasts: Sequence[Labelled], store: Store, on_gpu: bool
+) -> list[Judgement]:
+    images = [image for breast in breasts for image in breast.images]
+    cache = PreparedCache(store, read_manifest(snapshot, DetectorSettings).settings.preparation)
+    fill_cache(cache, images)
+    pipeline, origin = marks_pipeline(snapshot, cache, images, on_gpu)
+    memory, judged = Memory(store, origin), []
+    for breast in with_progress(breasts, "judging", unit="breast"):
+        views = [
+            (image.identity, remembered_evidence(memory, pipeline, cache.load(image.path)))
+            for image in breast.images
+        ]
+        judged.append(pipeline.judge(views, single_view=False))
+    return judged
 
 
 def _grade(breast: Labelled) -> int:

@@ -81,6 +81,8 @@ def main() -> None:
     pipeline = replace(pipeline, engine=remembering(pipeline.engine))
     if pipeline.encoder:
         pipeline = replace(pipeline, encoder=remembering(pipeline.encoder, 512))
+    if pipeline.whole_breast:
+        pipeline = replace(pipeline, whole_breast=remembering(pipeline.whole_breast, 512))
     marks: dict[str, dict[Path, list[Detection]]] = defaultdict(dict)
     cancer_scores: dict[str, dict[Path, float]] = defaultdict(dict)
     breasts = [breast.images for exam in group_into_exams(images) for breast in exam.breasts]

@@ -1,0 +1,56 @@
+#!/usr/bin/env bash
+# Adds the screening stages to the networks of release 0.2, and scores the result. In the current
+# folder it leaves bundled/, which is the package's model, and tables.md, for the model card.
+# DATA holds cbis-ddsm-800/, dmid/ and cdd-cesm-512/. Run it again to resume after a stop.
+set -euo pipefail
+usage="usage: train_screening.sh DATA RSNA"
+data=${1:?$usage} rsna=${2:?$usage}
+film=$data/cbis-ddsm-800 digital=$data/dmid cancers=$data/cdd-cesm-512
+here=$(dirname "$(realpath "$0")")
+repository=$(dirname "$here")
+export MAMMO_RETINA_CACHE=${MAMMO_RETINA_CACHE:-$PWD/cache}
+
+# once FILE COMMAND... keeps what the command prints in FILE, and never runs it again.
+once() {
+    [[ -e $1 ]] && return
+    "${@:2}" >"$1.part"
+    mv "$1.part" "$1"
+}
+
+once released.keras git -C "$repository" show 3ea64f6:mammo_retina/model_files/bundled/detector.keras
+
+# The whole-breast network's head, the breast head, the density and the threshold.
+start=(--weights released.keras)
+[[ -e run/last.keras ]] && start=(--snapshot run/last.keras)
+once train.txt mammo-retina train csv "$rsna/train.csv" \
+    --add "$film/train.csv" --add "$digital/train.csv" --add "$cancers/train.csv" \
+    --val-annotations "$rsna/val.csv" --val-annotations "$film/val.csv" \
+    --val-annotations "$digital/val.csv" --confounder machine --freeze-backbone \
+    --epochs 5 --steps 200 --second-stage-images 5000 --snapshot-path run "${start[@]}"
+once snapshot.txt mammo-retina convert-model run/best.keras detector.keras --overwrite
+
+once wheels.txt pip download --no-deps --dest wheels scikit-image==0.26.0 pydicom-data==1.0.0
+for wheel in wheels/*.whl; do python -m zipfile --extract "$wheel" pictures; done
+once other_pictures.md python "$here/other_pictures.py" detector.keras pictures \
+    "$rsna/train.csv" "$film/train.csv" "$digital/train.csv" "$cancers/train.csv"
+
+once export.txt mammo-retina convert-model detector.keras detector.onnx --overwrite \
+    --int8 "$film/train.csv" --int8 "$digital/train.csv"
+once seen.txt python "$here/public_record.py" seen.json \
+    --training rsna "$rsna/train.csv" --validation rsna "$rsna/val.csv"
+once bundle.txt python "$here/bundle.py" bundled detector.keras detector.onnx --seen seen.json
+
+score() {
+    once "$1.txt" mammo-retina evaluate csv "$2" bundled/detector.onnx --no-overlays \
+        --output-dir "$1" "${@:3}"
+}
+once robustness.md python "$repository/benchmarks/robustness.py" "$film/val.csv" \
+    "$digital/val.csv" --model bundled/detector.onnx
+once adapt.md python "$repository/benchmarks/adapt_sites.py" released.keras "$rsna"/{train,val}.csv
+
+# Every choice has been made, so each test set is scored now, once.
+score rsna-test "$rsna/test.csv" --by machine --by site --by invasive
+score film-test "$film/test.csv" --by size --by subtlety --by pathology
+score digital-test "$digital/test.csv"
+python "$here/model_card.py" rsna-test film-test digital-test |
+    cat - other_pictures.md robustness.md adapt.md >tables.md

@@ -129,7 +129,7 @@ def adapted_dense(
         )
     )
     y = frozen_dense(x, weights, name) + up(down(x)) * scale
-    if adapters:
+    if down.name in adapters:
         down.set_weights([adapters[down.name]])
         up.set_weights([adapters[up.name] / scale])
     return y

@@ -172,10 +172,11 @@ def test_fused_normalisation_trains_as_keras_own_does():
 @pytest.mark.slow
 def test_exporting_the_bundled_model_stays_under_three_gigabytes(tmp_path):
     program = """if True:
-        import resource, sys
+        import sys
         from mammo_retina.cli.main import main
         status = main(["convert-model", "bundled", sys.argv[1]])
-        print(status, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+        # `ru_maxrss` would count the peak of the process that started this one.
+        print(status, open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
     """
     printed = subprocess.check_output([sys.executable, "-c", program, tmp_path / "m.onnx"])
     status, kilobytes = map(int, printed.split()[-2:])

@@ -37,6 +37,7 @@ def site(tmp_path_factory):
     return folder / "export", pd.DataFrame(rows, columns=["MRN", "Side", "Biopsy result"])
 
 
+@pytest.mark.slow
 def test_import_split_adapt_and_evaluate(site):
     export, sheet = site
     study = mr.import_data("dicom", export, labels=sheet, output_dir="study")

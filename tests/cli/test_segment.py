@@ -43,6 +43,7 @@ def test_the_bundled_model_is_scored_beside_the_ellipse(run, masked):
     assert 0.85 < metrics()["dice"] < metrics()["ellipse_baseline"]["dice"] == 1
 
 
+@pytest.mark.slow
 def test_the_bundled_model_beats_the_ellipse_on_real_masses(run, real_data):
     run("segment evaluate", real_data / "cbis-ddsm-800/val.csv")
     assert metrics()["dice"] > metrics()["ellipse_baseline"]["dice"] + 0.03
@@ -66,6 +67,7 @@ def test_true_masks_are_never_replaced_and_bad_ones_are_named(run, masked):
     assert "line 4: 2.png is 9 x 9 px" in run("segment evaluate", masked, status=2)
 
 
+@pytest.mark.slow
 def test_the_bundled_model_fine_tunes_and_resumes(run, masked):
     train = "segment train masked.csv --val-annotations masked.csv --allow-patient-overlap"
     run(train, "--model bundled --epochs 2 --steps 2 --batch-size 2 --time-limit 0")

@@ -2,6 +2,7 @@ import csv
 from pathlib import Path
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from mammo_retina import read_annotations
@@ -31,6 +32,7 @@ def rows_of(path):
     return list(csv.DictReader(Path(path).read_text().splitlines()))
 
 
+@pytest.mark.slow
 def test_a_study_learns_and_goes_on_after_an_interruption(run, monkeypatch):
     def counted(self):
         epochs.append(self.experiment.method)
@@ -95,6 +97,7 @@ def test_a_label_table_is_judged_by_whole_breasts(run, phantom_table):
     assert [(s.lesion, s.label) for s in subjects] == [(None, "1"), (None, "0"), (None, "1")]
 
 
+@pytest.mark.slow
 def test_a_density_audit_finds_the_patient_whose_grade_was_moved(run):
     table = write_phantoms(Path("phantoms"), patients=12)
     table.write_text(table.read_text().replace(",1,phantom-05", ",4,phantom-05"))

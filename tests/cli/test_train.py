@@ -43,6 +43,7 @@ def test_a_run_resumes_with_its_own_settings(run, overfitted, phantom_table):
     assert "cannot change its steps_per_epoch" in printed
 
 
+@pytest.mark.slow
 def test_six_columns_and_two_classes_fine_tune_without_attributes(run, phantom_table):
     images = [image for image in read_annotations(phantom_table) if image.lesions]
     with open("six.csv", "w", newline="") as file:
@@ -140,6 +141,7 @@ def test_an_augmentation_that_would_spoil_boxes_is_refused_with_the_reason(run, 
     assert "can hide a whole mass" in printed
 
 
+@pytest.mark.slow
 def test_a_short_run_from_the_bundled_model_refits_the_second_stage(run, phantom_table):
     run("train csv", phantom_table, "--weights bundled --tile-size 64 --epochs 1 --steps 1")
     snapshot = Path("snapshots/run-1/last.keras")

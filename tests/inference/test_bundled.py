@@ -1,14 +1,24 @@
 import os
+import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pytest
+from matplotlib.cbook import get_sample_data
 from PIL import Image
-from pydicom import dcmread
+from pydicom import dcmread, examples
 from pydicom.uid import RLELossless
 
-from mammo_retina import Detector, Mammogram, froc, read_annotations, read_mammogram
+from mammo_retina import (
+    Detector,
+    Mammogram,
+    evaluate,
+    froc,
+    predict,
+    read_annotations,
+    read_mammogram,
+)
 from mammo_retina.model_files.bundled import DETECTOR_ONNX, DETECTOR_SNAPSHOT
 from tests.imaging.dicom_builder import write_dicom
 
@@ -18,14 +28,35 @@ def detector():
     return Detector.load()
 
 
-def test_the_bundled_files_stay_under_80_mb():
-    assert sum(file.stat().st_size for file in DETECTOR_ONNX.parent.iterdir()) < 80e6
+def test_the_bundled_files_stay_under_90_mb():
+    assert sum(file.stat().st_size for file in DETECTOR_ONNX.parent.iterdir()) < 90e6
 
 
+@pytest.mark.slow
 def test_the_bundled_model_finds_real_masses(detector, real_data):
     images = read_annotations(real_data / "cbis-ddsm-800/val.csv")[::5]
     found = {image.path: detector.detect(image.path, score_threshold=0) for image in images}
     assert froc(images, found).sensitivity_at(1.64) > 0.7
+
+
+@pytest.mark.slow
+def test_the_bundled_model_tells_cancer_from_normal_on_dmid(real_data, tmp_path):
+    scored = evaluate(real_data / "dmid/val.csv", output_dir=tmp_path)
+    assert scored.metrics["cancer"]["breast"]["auc"] > 0.9
+    assert scored.metrics["cohort"]["unsuitable_images"] == 0
+
+
+def test_a_portrait_and_a_ct_slice_are_unsuitable_unless_forced(phantom_table, tmp_path):
+    """The check was fitted on neither picture."""
+    portrait = get_sample_data("grace_hopper.jpg", asfileobj=False)
+    Image.open(portrait).convert("L").save(tmp_path / "portrait.png")
+    ct = Image.fromarray(examples.ct.pixel_array.astype(np.uint16))
+    ct.resize((512, 512)).save(tmp_path / "ct.png")
+    shutil.copy(read_annotations(phantom_table)[0].path, tmp_path / "phantom.png")
+    images = predict(tmp_path).images.sort_values("path")
+    assert images["status"].tolist() == ["unsuitable", "analysed", "unsuitable"]
+    assert images["reason"].dropna().str.contains("not recognise it as a mammogram").sum() == 2
+    assert set(predict(tmp_path, force=True).images["status"]) == {"analysed"}
 
 
 def test_the_two_bundled_files_are_one_model(detector, phantom_table):

@@ -75,6 +75,7 @@ def test_an_earlier_run_is_replaced_only_once_a_new_snapshot_exists(straight, tm
     assert len(list((folder / "tensorboard").iterdir())) == 1
 
 
+@pytest.mark.slow
 def test_sigkill_while_saving_leaves_the_last_snapshot_loadable(tmp_path):
     with toy_process(tmp_path, epochs=10_000) as process:
         while not ((tmp_path / "last.keras").exists() and list(tmp_path.glob(".partial-*.keras"))):
@@ -85,6 +86,7 @@ def test_sigkill_while_saving_leaves_the_last_snapshot_loadable(tmp_path):
     assert steps == 4 * history(tmp_path / "last.keras")[-1]["epoch"]
 
 
+@pytest.mark.slow
 def test_two_devices_update_as_one_does(straight, tmp_path):
     with toy_process(tmp_path, devices=2) as process:
         assert process.wait(120) == 0
@@ -100,6 +102,7 @@ def two_workers(folder):
         yield [stack.enter_context(toy_process(folder, TF_CONFIG=json.dumps(c))) for c in configs]
 
 
+@pytest.mark.slow
 def test_two_workers_resume_after_one_dies_and_update_as_one_device_does(straight, tmp_path):
     with two_workers(tmp_path) as (chief, other):
         while not (tmp_path / "last.keras").exists():

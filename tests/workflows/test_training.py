@@ -36,6 +36,7 @@ def tables(phantom_table, tmp_path, monkeypatch):
     return [read_annotations(f"{name}.csv")[0] for name in ("first", "second")]
 
 
+@pytest.mark.slow
 def test_a_run_is_fine_tuned_in_place_and_remembers_whom_it_saw(tables, capsys):
     shared = {"snapshot_path": "run", "freeze_backbone": True}
     first = brief("first.csv", val_annotations="second.csv", no_weights=True, **shared)

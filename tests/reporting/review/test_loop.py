@@ -12,6 +12,7 @@ from mammo_retina.model_files.settings import DetectorSettings
 
 
 @pytest.mark.parametrize("browser", ["chromium"], indirect=True)
+@pytest.mark.slow
 def test_a_readers_corrections_fine_tune_the_model(open_page, phantom_table, tmp_path):
     images, output = phantom_table.parent / "images", tmp_path / "predicted"
     predict = ["predict", str(images), "--report", "--score-threshold", "0"]

@@ -4,10 +4,11 @@
 
 PICTURES holds the unpacked wheels of scikit-image and pydicom-data, and each TABLE is one source
 of mammograms. The check is a logistic regression on the whole-breast network's texture. Its limit
-comes from sources that were left out of the fit, so that it holds for other scanners too.
+comes from sources, or machines of one, that were left out of the fit, so that it holds for others.
 """
 
 import argparse
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -46,7 +47,7 @@ SCANS = (
     *("US1_UNCR", "OBXXXX1A", "gdcm-US-ALOKA-16", "RG1_UNCR", "RG3_UNCR"),
 )
 FORMS, INVERSE_PENALTY = 6, 0.01
-# Of the mammograms of the hardest source, when the fit has not seen that source.
+# Of the mammograms of the hardest source, when the fit has not seen their scanner.
 REFUSED_SHARE = 1 / 200
 
 
@@ -69,15 +70,17 @@ def forms_of(picture: Pixels, random: np.random.Generator) -> Iterator[Pixels]:
 
 def textures_of(
     table: Path, cache: PreparedCache, plan: BreastPlan, frozen: FrozenBlocks
-) -> Floats:
+) -> list[Floats]:
+    """Those of each machine's images."""
     images = read_annotations(table, check_images=False)
     fill_cache(cache, images)
     samples = Samples(Pairs(images, None, 0), cache, plan, frozen)
     cases = [case for breast in breasts_in(images) for case in cases_of(breast)]
-    tokens = (
-        samples.plain(case).inputs[:, 0] for case in with_progress(cases, "surveying", unit="image")
-    )
-    return np.array([texture_of(each.astype(np.float32)) for each in tokens])
+    by_machine = defaultdict(list)
+    for case in with_progress(cases, "surveying", unit="image"):
+        tokens = samples.plain(case).inputs[:, 0].astype(np.float32)
+        by_machine[case.image.columns.get("machine")].append(texture_of(tokens))
+    return list(map(np.array, by_machine.values()))
 
 
 def fit(mammograms: Sequence[Floats], others: Floats) -> Linear:
@@ -90,14 +93,15 @@ def fit(mammograms: Sequence[Floats], others: Floats) -> Linear:
     return rounded(weights, regression.intercept_[0] - weights @ centre)
 
 
-def cross_validated(sources: dict[str, Floats], others: Floats) -> Linear:
+def cross_validated(sources: dict[str, list[Floats]], others: Floats) -> Linear:
     """The check, whose errors on what each fit had not seen are printed as a table."""
-    unseen = {
-        name: fit([rest for key, rest in sources.items() if key != name], others)(textures)
-        for name, textures in sources.items()
-    }
+    mammograms = [machine for machines in sources.values() for machine in machines]
+
+    def left_out(machine: Floats) -> Floats:
+        return fit([each for each in mammograms if each is not machine], others)(machine)
+
+    unseen = {name: np.concatenate(list(map(left_out, each))) for name, each in sources.items()}
     limit = max(np.quantile(each, 1 - REFUSED_SHARE, method="higher") for each in unseen.values())
-    mammograms = list(sources.values())
     pictures = [
         fit(mammograms, np.delete(others, place, axis=0))(forms[0])
         for place, forms in enumerate(others)

@@ -127,7 +127,7 @@ class OwnModel:
         whole = self._pipeline.settings.whole_breast
         if not (whole and whole.other_picture):
             return False
-        return bool(whole.other_picture([overview.texture for overview in overviews]).min() > 0)
+        return bool(whole.other_picture([overview.texture for overview in overviews]).mean() > 0)
 
     def _density(self, evidence: ImageEvidence) -> float | None:
         whole = self._pipeline.settings.whole_breast

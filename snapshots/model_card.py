@@ -1,4 +1,4 @@
-"""Print the model card's tables, from the folders that `evaluate` wrote for each test set.
+"""Print the model card's tables, from the folders that `evaluate` wrote for each source.
 
 python snapshots/model_card.py RSNA CBIS_DDSM DMID
 """

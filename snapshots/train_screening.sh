@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
 # Adds the screening stages to the networks of release 0.2, and scores the result. In the current
-# folder it leaves bundled/, which is the package's model, and tables.md, for the model card.
+# folder it leaves bundled/, which is the package's model, and the model card's tables, *.md.
 # DATA holds cbis-ddsm-800/, dmid/ and cdd-cesm-512/. Run it again to resume after a stop.
+# It scores the validation sets. Add `test` only once every choice has been made.
 set -euo pipefail
-usage="usage: train_screening.sh DATA RSNA"
-data=${1:?$usage} rsna=${2:?$usage}
+usage="usage: train_screening.sh DATA RSNA [test]"
+data=${1:?$usage} rsna=${2:?$usage} last_set=${3:-val}
 film=$data/cbis-ddsm-800 digital=$data/dmid cancers=$data/cdd-cesm-512
 here=$(dirname "$(realpath "$0")")
 repository=$(dirname "$here")
@@ -40,17 +41,19 @@ once seen.txt python "$here/public_record.py" seen.json \
     --training rsna "$rsna/train.csv" --validation rsna "$rsna/val.csv"
 once bundle.txt python "$here/bundle.py" bundled detector.keras detector.onnx --seen seen.json
 
-score() {
-    once "$1.txt" mammo-retina evaluate csv "$2" bundled/detector.onnx --no-overlays \
-        --output-dir "$1" "${@:3}"
+# tables SET scores each source's SET.csv.
+tables() {
+    local evaluate=(mammo-retina evaluate csv --model bundled/detector.onnx --no-overlays)
+    once "rsna-$1.txt" "${evaluate[@]}" "$rsna/$1.csv" --output-dir "rsna-$1" \
+        --by machine --by site --by invasive
+    once "film-$1.txt" "${evaluate[@]}" "$film/$1.csv" --output-dir "film-$1" \
+        --by size --by subtlety --by pathology
+    once "digital-$1.txt" "${evaluate[@]}" "$digital/$1.csv" --output-dir "digital-$1"
+    once "$1.md" python "$here/model_card.py" {rsna,film,digital}-"$1"
 }
+
+tables val
+once adapt.md python "$repository/benchmarks/adapt_sites.py" released.keras "$rsna"/{train,val}.csv
 once robustness.md python "$repository/benchmarks/robustness.py" "$film/val.csv" \
     "$digital/val.csv" --model bundled/detector.onnx
-once adapt.md python "$repository/benchmarks/adapt_sites.py" released.keras "$rsna"/{train,val}.csv
-
-# Every choice has been made, so each test set is scored now, once.
-score rsna-test "$rsna/test.csv" --by machine --by site --by invasive
-score film-test "$film/test.csv" --by size --by subtlety --by pathology
-score digital-test "$digital/test.csv"
-python "$here/model_card.py" rsna-test film-test digital-test |
-    cat - other_pictures.md robustness.md adapt.md >tables.md
+tables "$last_set"

@@ -47,7 +47,7 @@ def test_the_adapted_model_keeps_its_marks_and_knows_its_patients(labels, capsys
     before = mr.predict(images[0].path)
     after = mr.predict(labels, model="site/model.onnx")
     assert set(after.breasts["assumed_prevalence"]) == {0.007}
-    assert before.breasts["assumed_prevalence"].isna().all()
+    assert set(before.breasts["assumed_prevalence"]) == {0.007}
     assert after.detections["score"][0] == before.detections["score"][0]
     assert after.breasts["cancer_score"][0] != before.breasts["cancer_score"][0]
     # Half of these breasts have cancer, against 3.5 in 1,000 in screening.

@@ -249,6 +249,8 @@ def test_a_model_in_the_folder_stays_and_an_earlier_patients_reports_do_not(run,
     with output_folder(OUT, ["model.onnx"]) as folder:
         folder.clear()
         model = Path(shutil.copy(DETECTOR_ONNX, OUT / "model.onnx"))
+        for part in DETECTOR_ONNX.parent.glob("detector.*.onnx"):
+            shutil.copy(part, OUT)
     run("predict", study("first"), "--model", model, "--dicom", "--overwrite")
     run("predict", study("second", PatientID="008"), "--model", model)
     assert model.exists()

@@ -14,6 +14,7 @@ import pandas as pd
 from mammo_retina.training.whole_breast.density import density_kappa
 
 NAMES = ("RSNA", "CBIS-DDSM", "DMID")
+GRADES = dict(zip("1234ABCD", (1, 2, 3, 4) * 2, strict=True))
 Figures = dict[str, Any]
 
 
@@ -54,17 +55,21 @@ def column(metrics: Figures) -> dict[str, str]:
 
 
 def from_tables(folder: Path) -> dict[str, str]:
-    images, breasts, exams = (
-        pd.read_csv(folder / f"{n}.csv") for n in ("images", "breasts", "exams")
+    images, breasts, exams, marks = (
+        pd.read_csv(folder / f"{name}.csv", dtype={"table_density": str})
+        for name in ("images", "breasts", "exams", "detections")
     )
-    healthy = breasts["cancer_score"][breasts["cancer"] == 0]
+    threshold = json.loads((folder / "run.json").read_text())["facts"]["threshold"]
+    healthy = images["path"][images["cancer"] == 0]
+    marked = marks["path"][marks["score"] >= threshold].isin(healthy)
+    scores = breasts["cancer_score"][breasts["cancer"] == 0]
     cells = {
-        "Median `cancer_score` without cancer": f"{healthy.median():.4f}",
-        "Marks per image without cancer": shown(images["marks"][images["cancer"] == 0].mean()),
+        "Median `cancer_score` without cancer": f"{scores.median():.4f}",
+        "Marks per image without cancer": shown(marked.sum() / len(healthy)),
         "Images turned away": f"{(images['status'] != 'analysed').sum()} of {len(images)}",
     }
     if "table_density" in exams:
-        grades = pd.to_numeric(exams["table_density"], errors="coerce")
+        grades = exams["table_density"].map(GRADES)  # An exam with two grades is left out.
         known = grades.notna() & exams["density_score"].notna()
         kappa = density_kappa(grades[known].astype(int), exams["density_score"][known])
         cells["Density, linear-weighted kappa"] = f"{kappa:.2f}, on {known.sum()} exams"
@@ -87,7 +92,7 @@ def main() -> None:
             [f"{name} {value}", f"{group['positives']}, {group['negatives']}", auc(group)]
             for name in ("site", "machine", "invasive")
             for value, group in rsna["cancer"]["breast"]["by"][name].items()
-            if group["interval"]
+            if None not in group["interval"]
         ),
     )
     aucs = film["cancer"]["breast"]["by"]

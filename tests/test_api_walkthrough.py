@@ -27,13 +27,13 @@ def site(tmp_path_factory):
             write_dicom(
                 folder / f"export/{number}{side}.dcm",
                 np.uint16(grey / grey.max() * 4095),
-                PatientID=f"00{number}",
+                PatientID=f"009000{number}",
                 StudyInstanceUID=f"1.2.{number}",
                 AccessionNumber=f"A{number}",
                 ImageLaterality=side,
                 ViewPosition="CC",
             )
-            rows.append((f"00{number}", side, "Malignant" if image.lesions else "Normal"))
+            rows.append((f"009000{number}", side, "Malignant" if image.lesions else "Normal"))
     return folder / "export", pd.DataFrame(rows, columns=["MRN", "Side", "Biopsy result"])
 
 
@@ -63,7 +63,7 @@ def test_import_split_adapt_and_evaluate(site):
 
 def test_an_import_shows_what_failed_and_what_did_not_join(site):
     export, sheet = site
-    sheet = sheet.replace({"MRN": {"007": "0099"}})
+    sheet = sheet.replace({"MRN": {"0090007": "0099"}})
     boxes = pd.DataFrame({"path": [export / "1L.dcm", "absent.dcm"]})
     boxes[["x1", "y1", "x2", "y2", "class_name"]] = [[5, 100, 30, 130, "mass"]] * 2
     study = mr.import_data("dicom", export, labels=sheet, boxes=boxes)

@@ -123,10 +123,11 @@ def test_only_an_exam_that_always_kills_its_worker_fails(table, tmp_path):
 
 
 def test_local_workers_listen_on_loopback_alone(table):
-    options = ModelOptions(workers=1)
+    options, own = ModelOptions(workers=1), psutil.Process()
+    earlier = set(own.children(recursive=True))  # Such as another test's browser.
     outcomes = analyse_exams(open_predictor(options), list_exams([table]), id, options)
     next(outcomes)
-    family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    family = {own, *own.children(recursive=True)} - earlier
     sockets = [s for p in family if p.status() != "zombie" for s in p.net_connections()]
     outcomes.close()
     assert {s.laddr.ip for s in sockets if s.status == "LISTEN"} == {"127.0.0.1"}

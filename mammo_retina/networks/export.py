@@ -1,9 +1,11 @@
 """A model as one ONNX file that carries its manifest, in float32 or int8."""
 
 import gc
+import logging
 import os
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import keras
@@ -101,7 +103,7 @@ def _with_int8_products(encoder: onnx.ModelProto, blocks: int) -> onnx.ModelProt
         if node.op_type == "MatMul" and node.input[1] in kernels
     )
     dense = later[: DENSE_LAYERS_IN_A_BLOCK * blocks]
-    with tempfile.TemporaryDirectory() as folder:
+    with _quantising() as folder:
         plain, result = Path(folder, "plain.onnx"), Path(folder, "int8.onnx")
         quantization.quant_pre_process(
             encoder, plain, skip_symbolic_shape=True, skip_optimization=True
@@ -110,6 +112,19 @@ def _with_int8_products(encoder: onnx.ModelProto, blocks: int) -> onnx.ModelProt
             plain, result, ["MatMul"], per_channel=True, reduce_range=True, nodes_to_quantize=dense
         )
         return onnx.load(result)
+
+
+@contextmanager
+def _quantising() -> Iterator[str]:
+    """A scratch folder. Meanwhile the root logger has a handler, or ONNX Runtime would give it one
+    for good, and each later message would be printed twice."""
+    root, handler = logging.getLogger(), logging.NullHandler()
+    root.addHandler(handler)
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            yield folder
+    finally:
+        root.removeHandler(handler)
 
 
 class _Examples(quantization.CalibrationDataReader):
@@ -121,7 +136,7 @@ class _Examples(quantization.CalibrationDataReader):
 
 
 def quantised(model: onnx.ModelProto, examples: Iterable[Pixels]) -> onnx.ModelProto:
-    with tempfile.TemporaryDirectory() as folder:
+    with _quantising() as folder:
         plain, fused, result = (Path(folder, f"{name}.onnx") for name in ("plain", "fused", "int8"))
         onnx.save(model, plain)
         quantization.quant_pre_process(plain, fused, skip_symbolic_shape=True)

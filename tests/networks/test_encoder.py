@@ -1,4 +1,5 @@
 import json
+import logging
 import os
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from scipy.special import erf, softmax
 from mammo_retina import InputError
 from mammo_retina.model_files.encoder_weights import BLOCKS, EncoderWeights
 from mammo_retina.networks.encoder import build_encoder
+from mammo_retina.networks.export import encoder_graph
 
 WIDTH = 128
 
@@ -73,6 +75,13 @@ def test_the_encoder_is_dinov2_averaged_over_rings(tmp_path):
     inner = np.isin(np.arange(16), [5, 6, 9, 10])
     expected = np.column_stack([tokens[inner].mean(0), tokens[~inner].mean(0)]).ravel()
     np.testing.assert_allclose(encoder(grey[None, :, :, None])[0], expected, atol=0.03)
+
+
+def test_an_int8_export_leaves_logging_as_it_was(tmp_path, monkeypatch):
+    save_file(random_dinov2(), tmp_path / "dino.safetensors")
+    monkeypatch.setattr(logging.root, "handlers", [])
+    encoder_graph(EncoderWeights.from_dinov2(tmp_path / "dino.safetensors", 56), int8=True)
+    assert logging.root.handlers == []
 
 
 def test_weights_of_another_network_are_refused(tmp_path):

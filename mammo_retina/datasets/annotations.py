@@ -196,7 +196,7 @@ def _without_outvoted_doubts(
 def with_findings_of_other_views(images: Sequence[AnnotatedImage]) -> list[AnnotatedImage]:
     """Set `unboxed_finding` where a breast's cancer or suspicious lesion has no box in a view."""
     unboxed = set()
-    for exam in group_into_exams(images):
+    for exam in () if all(image.label_only for image in images) else group_into_exams(images):
         if all(image.is_normal or image.label_only for image in exam.images) and not any(
             image.cancer for image in exam.images
         ):
@@ -241,8 +241,10 @@ def read_image_table(path: Path) -> dict[ImageFile, Row]:
 
 def has_only_labels(table: Table) -> bool:
     """Whether no row says where a finding is, or that there is none. Faulty rows raise nothing."""
+    if "x1" not in table.columns:
+        return True
     parsed = [row for rows in _rows_by_image(table, None)[0].values() for row in rows]
-    return "x1" not in table.columns or (bool(parsed) and all(row.label_only for row in parsed))
+    return bool(parsed) and all(row.label_only for row in parsed)
 
 
 def attributes_of(image: AnnotatedImage) -> list[tuple[float, float]]:
@@ -346,9 +348,9 @@ def _is_suspicious(image: AnnotatedImage) -> bool:
 
 
 def is_rated_suspicious(cells: Mapping[str, str]) -> bool:
-    for column in ("birads", "breast_birads"):
+    for rating in filter(None, (cells.get("birads"), cells.get("breast_birads"))):
         with suppress(ValueError):
-            if (parse_birads(cells.get(column, "")) or 0) >= LOWEST_SUSPICIOUS_BIRADS:
+            if (parse_birads(rating) or 0) >= LOWEST_SUSPICIOUS_BIRADS:
                 return True
     return False
 

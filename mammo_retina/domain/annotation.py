@@ -80,7 +80,8 @@ class AnnotatedImage:
 
 def has_cancer(labels: Iterable[bool | None]) -> bool | None:
     """For the rows of a breast: True if any says so, None if none says anything, else False."""
-    return max((label for label in labels if label is not None), default=None)
+    stated = set(labels)
+    return True if True in stated else False if False in stated else None
 
 
 def combined_result(results: Iterable[bool | None]) -> bool | None:

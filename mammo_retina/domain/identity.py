@@ -110,9 +110,8 @@ class ImageIdentity:
     @classmethod
     def of_exam(cls, images: Iterable["ImageIdentity"]) -> "ImageIdentity":
         """The first that any of an exam's images states of each fact, but for the views'."""
-        facts = zip(_FACT_NAMES, zip(*map(_facts, images), strict=True), strict=True)
-        stated = ((name, next(filter(None, values), None)) for name, values in facts)
-        return cls(**{name: fact for name, fact in stated if fact and name not in _OF_VIEW})
+        facts = zip(_OF_EXAM, zip(*map(_exam_facts, images), strict=True), strict=True)
+        return cls(**{name: next(filter(None, values), values[0]) for name, values in facts})
 
     def contradictions(self, other: "ImageIdentity") -> list[str]:
         """The names of the facts that both state, and state differently."""
@@ -122,10 +121,10 @@ class ImageIdentity:
         ]
 
 
-_OF_VIEW = ("side", "view", "modifiers")
 _IDS = ("patient_id", "study_id", "accession")
 _FACT_NAMES = tuple(fact.name for fact in fields(ImageIdentity))
-_facts = attrgetter(*_FACT_NAMES)
+_OF_EXAM = tuple(name for name in _FACT_NAMES if name not in ("side", "view", "modifiers"))
+_facts, _exam_facts = attrgetter(*_FACT_NAMES), attrgetter(*_OF_EXAM)
 
 
 def _differ(fact: str, ours: Any, theirs: Any) -> bool:
@@ -152,10 +151,11 @@ def identify(
 
 def identity_in_name(path: Path) -> ImageIdentity:
     """What a name such as `P_00018_RIGHT_CC.jpg` or `12-lmlo-spot.png` says."""
-    side, view = side_and_view_in(path.stem)
+    stem = path.stem
+    side, view = side_and_view_in(stem)
     if not (side or view):
         return ImageIdentity()
-    stem, modifiers = path.stem, modifiers_in(path.stem)
+    modifiers = modifiers_in(stem)
     for pattern in (_SIDE_OR_VIEW, *(_MODIFIERS[name] for name in modifiers)):
         stem = pattern.sub("", stem)
     shared = (path.parent / stem.strip("-_. ")).as_posix()

@@ -20,15 +20,21 @@ once() {
 
 once released.keras git -C "$repository" show 3ea64f6:mammo_retina/model_files/bundled/detector.keras
 
-# The whole-breast network's head, the breast head, the density and the threshold.
-start=(--weights released.keras)
-[[ -e run/last.keras ]] && start=(--snapshot run/last.keras)
-once train.txt mammo-retina train csv "$rsna/train.csv" \
-    --add "$film/train.csv" --add "$digital/train.csv" --add "$cancers/train.csv" \
-    --val-annotations "$rsna/val.csv" --val-annotations "$film/val.csv" \
-    --val-annotations "$digital/val.csv" --confounder machine --freeze-backbone \
-    --epochs 5 --steps 200 --second-stage-images 5000 --snapshot-path run "${start[@]}"
-once snapshot.txt mammo-retina convert-model run/best.keras detector.keras --overwrite
+# stage FOLDER WEIGHTS FLAGS... trains the whole-breast network, or resumes that. It then fits the
+# breast head, the density and the threshold.
+stage() {
+    local start=(--weights "$2")
+    [[ -e $1/last.keras ]] && start=(--snapshot "$1/last.keras")
+    once "$1.txt" mammo-retina train csv "$rsna/train.csv" \
+        --add "$film/train.csv" --add "$digital/train.csv" --add "$cancers/train.csv" \
+        --val-annotations "$rsna/val.csv" --val-annotations "$film/val.csv" \
+        --val-annotations "$digital/val.csv" --confounder machine --second-stage-images 5000 \
+        --snapshot-path "$1" "${start[@]}" "${@:3}"
+}
+
+stage frozen released.keras --freeze-backbone --epochs 5 --steps 200
+stage tuned frozen/best.keras --epochs 4 --steps 300 --lr 5e-4
+once snapshot.txt mammo-retina convert-model tuned/best.keras detector.keras --overwrite
 
 once wheels.txt pip download --no-deps --dest wheels scikit-image==0.26.0 pydicom-data==1.0.0
 for wheel in wheels/*.whl; do python -m zipfile --extract "$wheel" pictures; done

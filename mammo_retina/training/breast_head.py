@@ -26,7 +26,7 @@ from mammo_retina.training.sources import Labelled, label_of, sources_of, with_b
 
 FOLDS, REPEATS = 5, 4
 # Each step's penalty on the distance from the step before. The last is for each feature.
-CALIBRATION_PENALTY, SUMMARY_PENALTY, EMBEDDING_PENALTY = 2.0, 50.0, 0.1
+CALIBRATION_PENALTY, SUMMARY_PENALTY, EMBEDDING_PENALTY = 2.0, 50.0, 0.3
 # Keeps a head's ranking, even if these labels contradict it.
 MIN_SLOPE = 0.05
 

@@ -17,6 +17,9 @@ from mammo_retina.training.run_folder import RunFolder
 from mammo_retina.training.schedule import Schedule
 from mammo_retina.training.task import Task
 
+# The key, in the provenance, of the numbers of training images, lesions and patients.
+TRAINED_ON = "training_data"
+
 
 @dataclass(frozen=True)
 class Run:
@@ -50,7 +53,7 @@ class Run:
         return self.seen_before.adding(training, validation).stored_in(
             {
                 "recipe": msgspec.to_builtins(recipe),
-                "training_data": _counts(training),
+                TRAINED_ON: _counts(training),
                 "validation_data": _counts(validation),
             }
         )

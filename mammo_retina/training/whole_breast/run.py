@@ -20,7 +20,7 @@ from mammo_retina.networks.whole_breast import build_head, build_whole_breast, s
 from mammo_retina.training.engines import frozen_blocks
 from mammo_retina.training.loop import Trainer, is_chief
 from mammo_retina.training.remembered import Memory
-from mammo_retina.training.run import Run
+from mammo_retina.training.run import TRAINED_ON, Run
 from mammo_retina.training.sources import breasts_in, label_of
 from mammo_retina.training.whole_breast.head import FIRST_HEAD, HEAD_DATA, HeadTraining
 from mammo_retina.training.whole_breast.recipe import WHOLE_BREAST_RUN, BreastPlan
@@ -65,8 +65,13 @@ class WholeBreastTraining:
             WHOLE_BREAST_RUN: msgspec.to_builtins(plan.settings),
             ESTIMATES: source.provenance.get(ESTIMATES, {}),
         }
-        if not run.snapshot:
-            provenance[FIRST_HEAD] = msgspec.to_builtins(source.settings.cancer_head)
+        # A head that was fitted on these tables already would learn their noise a second time.
+        is_continued = FIRST_HEAD in earlier and earlier[TRAINED_ON] == provenance[TRAINED_ON]
+        provenance[FIRST_HEAD] = (
+            earlier[FIRST_HEAD]
+            if run.snapshot or is_continued
+            else msgspec.to_builtins(source.settings.cancer_head)
+        )
         validated = [each for each in breasts_in(self.validation) if label_of(each) is not None]
         task = WholeBreastTask(
             self._network(run, samples),

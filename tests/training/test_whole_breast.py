@@ -15,9 +15,11 @@ from mammo_retina.evaluation.roc import auc
 from mammo_retina.imaging.cache import FolderStore
 from mammo_retina.imaging.preparation import PreparedImage
 from mammo_retina.imaging.transform import Transform
-from mammo_retina.model_files.breast import WholeBreast
+from mammo_retina.model_files.breast import EMBEDDING, WholeBreast
 from mammo_retina.model_files.encoder_weights import EncoderWeights
+from mammo_retina.model_files.manifest import read_manifest
 from mammo_retina.model_files.seen import Exposure, read_seen
+from mammo_retina.model_files.settings import DetectorSettings
 from mammo_retina.model_files.stored import BREAST, open_model
 from mammo_retina.training.remembered import Memory
 from mammo_retina.training.whole_breast.density import density_kappa, fit_density
@@ -175,6 +177,18 @@ def test_labels_alone_give_a_whole_model_that_finds_cancer_and_grades_density(ta
     assert after == pytest.approx(before, abs=1e-3)
     trained_on = mr.read_annotations("train.csv")
     assert set(read_seen(Path("model.onnx")).exposures(trained_on)) == {Exposure.TRAINING}
+
+
+@pytest.mark.slow
+def test_a_second_stage_on_the_same_table_does_not_fit_the_marks_head_again(tables):
+    def marks_head(table, weights):
+        flags = tables | {"weights": weights, "freeze_backbone": True, "epochs": 1, "steps": 2}
+        last = mr.train(table, **flags).last
+        return last, read_manifest(last, DetectorSettings).settings.breast_head.weights[EMBEDDING]
+
+    first, once = marks_head("train.csv", tables["weights"])
+    assert marks_head("train.csv", first)[1] == pytest.approx(once)
+    assert marks_head("val.csv", first)[1] != marks_head("val.csv", tables["weights"])[1]
 
 
 @pytest.mark.slow

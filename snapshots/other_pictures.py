@@ -20,10 +20,12 @@ from sklearn.linear_model import LogisticRegression
 
 from mammo_retina.datasets.annotations import read_annotations
 from mammo_retina.domain.boxes import Floats
+from mammo_retina.imaging.analysis import for_analysis
 from mammo_retina.imaging.cache import PreparedCache, fill_cache, open_store
-from mammo_retina.imaging.mammogram import Pixels
-from mammo_retina.imaging.preparation import prepare
+from mammo_retina.imaging.mammogram import Mammogram, Pixels
+from mammo_retina.inference.engine import Engine
 from mammo_retina.inference.whole_breast import survey, texture_of
+from mammo_retina.model_files.breast import WholeBreast
 from mammo_retina.model_files.encoder_weights import EncoderWeights
 from mammo_retina.model_files.linear import Linear
 from mammo_retina.model_files.manifest import MANIFEST, describe, read_manifest, write_members
@@ -66,6 +68,13 @@ def forms_of(picture: Pixels, random: np.random.Generator) -> Iterator[Pixels]:
         top, left = random.integers(np.array(picture.shape) - (height, width) + 1)
         part = np.rot90(picture[top : top + height, left : left + width], form)
         yield np.pad(part, form % 2 * width // 5)
+
+
+def as_predicted(picture: Pixels, engine: Engine, whole: WholeBreast) -> Floats:
+    """The texture that `predict` checks: the mean over the parts that it takes for breasts."""
+    parts = for_analysis(Mammogram(picture), [whole.preparation]).breasts
+    overviews = (survey(engine, part[whole.preparation], whole.window) for part in parts)
+    return np.mean([overview.texture for overview in overviews], axis=0)
 
 
 def textures_of(
@@ -127,7 +136,7 @@ def add_check(model: Path, pictures: Path, tables: Sequence[Path]) -> None:
     random = np.random.default_rng(0)
     others = [
         [
-            survey(engine, prepare(form, whole.preparation), whole.window).texture
+            as_predicted(form, engine, whole)
             for form in forms_of(read_picture(pictures, name), random)
         ]
         for name in (*PHOTOGRAPHS, *SCANS)

@@ -155,8 +155,8 @@ def _calibration(assessment: Assessment) -> Iterator[str]:
         measures = (card.breast if level == "breast" else card.exam)[ALL]
         if measures.calibration:
             yield (
-                f"{card.name} had a Brier score of {estimate_text(measures, 'brier_score')}, and "
-                f"a mean score of {measures.mean_score:.3g} where {measures.share_with_cancer:.3g} "
+                f"The Brier score of {card.name} was {estimate_text(measures, 'brier_score')}. Its "
+                f"mean score was {measures.mean_score:.3g}, where {measures.share_with_cancer:.3g} "
                 f"of {level}s have cancer."
             )
             if assumed := card.predictions.exams[0].prevalence:
@@ -169,8 +169,8 @@ def _searches(cards: Sequence[Scorecard]) -> Iterator[str]:
     for card in cards:
         if classes := sorted(card.predictions.classes):
             example = ", such as calcifications" * all(map(is_mass, classes))
-            yield f"{card.name} searches for: {', '.join(classes)}."
-            yield f"It marks no other kind of finding{example}."
+            yield f"The findings that {card.name} searches for are: {', '.join(classes)}."
+            yield f"It marks no other kind{example}."
     if silent := [card.name for card in cards if not card.predictions.classes]:
         yield f"Nothing records what {' or '.join(silent)} searches for."
 

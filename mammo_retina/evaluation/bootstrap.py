@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
+from threadpoolctl import ThreadpoolController
 
 from mammo_retina.domain.boxes import Floats, Indices
 from mammo_retina.evaluation.intervals import (
@@ -30,6 +31,7 @@ MANY_PATIENTS, RESAMPLES_OF_MANY = 5000, 200
 Statistic = Callable[[Floats], Floats]
 
 _VALUES_AT_ONCE = 1_000_000
+_THREAD_POOLS = ThreadpoolController()
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +137,9 @@ class Bootstrap:
 
     def values(self, statistic: Statistic) -> Floats:
         """A row for each figure that the statistic returns: its value, and then its resamples'."""
-        return np.hstack([statistic(part.astype(np.float64)) for part in self._draws])
+        # The products are small, so more threads would only wait for each other on a busy machine.
+        with _THREAD_POOLS.limit(limits=1, user_api="blas"):
+            return np.hstack([statistic(part.astype(np.float64)) for part in self._draws])
 
     def means(self, *items: Items) -> list[Estimate]:
         """The weighted mean of each set of items."""

@@ -22,7 +22,7 @@ class NoJoinError(Exception):
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Study(Generic[Image]):
-    """An exam with its identity, which is slow to derive again."""
+    """An exam that equals only itself, and so is quick to hash."""
 
     identity: ImageIdentity
     images: Sequence[Image]

@@ -129,6 +129,7 @@ def format_line(values: Iterable[Cell]) -> str:
     return line.getvalue().removesuffix("\r\n") + "\n"
 
 
+@lru_cache(maxsize=1024, typed=True)  # Most cells repeat.
 def format_cell(value: Cell) -> str:
     """Text that a spreadsheet would run gets an apostrophe, which reading takes off."""
     if isinstance(value, str):

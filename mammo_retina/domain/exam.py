@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
@@ -41,14 +42,14 @@ class Breast(Generic[Image]):
     images: tuple[Image, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Exam(Generic[Image]):
     """One visit of one patient. `stray` is an unreadable file that could be a view it lacks."""
 
     images: tuple[Image, ...]
     stray: Path | None = None
 
-    @property
+    @cached_property
     def identity(self) -> ImageIdentity:
         """The patient and the study that the images share."""
         return ImageIdentity.of_exam(image.identity for image in self.images)

@@ -48,7 +48,7 @@ SCANS = (
     *("693_UNCR", "explicit_VR-UN", "MR2_UNCR", "MR-SIEMENS-DICOM-WithOverlays"),
     *("US1_UNCR", "OBXXXX1A", "gdcm-US-ALOKA-16", "RG1_UNCR", "RG3_UNCR"),
 )
-FORMS, INVERSE_PENALTY = 6, 0.01
+FORMS, COARSE, INVERSE_PENALTY = 12, (128, 128), 0.01
 # Of the mammograms of the hardest source, when the fit has not seen their scanner.
 REFUSED_SHARE = 1 / 200
 
@@ -61,13 +61,15 @@ def read_picture(folder: Path, name: str) -> Pixels:
 
 
 def forms_of(picture: Pixels, random: np.random.Generator) -> Iterator[Pixels]:
-    """The picture itself, and then parts of it, turned and with a black margin or none."""
+    """The picture itself, and then parts of it: turned, some coarse, some with a black margin."""
     yield picture
     for form in range(1, FORMS):
         height, width = (np.array(picture.shape) * random.uniform(0.5, 1, 2)).astype(int)
         top, left = random.integers(np.array(picture.shape) - (height, width) + 1)
         part = np.rot90(picture[top : top + height, left : left + width], form)
-        yield np.pad(part, form % 2 * width // 5)
+        if form % 3 == 0:
+            part = cv2.resize(part, COARSE, interpolation=cv2.INTER_AREA)
+        yield np.pad(part, form % 2 * len(part) // 5)
 
 
 def as_predicted(picture: Pixels, engine: Engine, whole: WholeBreast) -> Floats:

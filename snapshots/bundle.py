@@ -5,8 +5,9 @@
 A bundled model must need no site's key. So `--seen RECORD.json`, which may be repeated, replaces
 the sealed part of its record by files that `public_record.py` wrote for the same tables.
 
-Saving or exporting a network again gives other bytes, for its date and the names of its nodes.
-So a part that holds the same network already is left as it is, and a commit does not carry it.
+Saving or exporting a network again gives other bytes, for its date, the names of its nodes and
+each CPU's rounding. So a part that holds the same network already is left as it is, and a commit
+does not carry it.
 """
 
 import argparse
@@ -17,10 +18,12 @@ from pathlib import Path
 
 import h5py
 import msgspec
+import numpy as np
 import onnx
 
 from mammo_retina.atomic import replacing, write_json
 from mammo_retina.digests import file_digest
+from mammo_retina.domain.boxes import Floats
 from mammo_retina.imaging.copies import look_alikes
 from mammo_retina.model_files.manifest import FORMAT_VERSION
 from mammo_retina.model_files.seen import SeenRecord, read_seen
@@ -49,7 +52,12 @@ def bundle(source: Path, folder: Path, records: Sequence[Path] = ()) -> Path:
 def _public_record(source: Path, records: Sequence[Path]) -> SeenRecord:
     """The model's public sets and the files'. They must hold every image of its other sets."""
     own = read_seen(source).sets
-    seen = SeenRecord(tuple(s for s in own if s.key == PUBLIC)) | SeenRecord.from_json(*records)
+    public = [s for s in own if s.key == PUBLIC]
+    # A table that is recorded again differs only in its salt.
+    known = {(s.exposure, s.fingerprints) for s in public}
+    given = SeenRecord.from_json(*records).sets
+    new = [s for s in given if (s.exposure, s.fingerprints) not in known]
+    seen = SeenRecord((*public, *new))
     for each in (each for each in own if each.key != PUBLIC):
         held = [f for s in seen.sets if s.exposure is each.exposure for f in s.fingerprints]
         found = {place for place, _ in look_alikes(each.fingerprints, held)}
@@ -64,13 +72,20 @@ def _graph(network: bytes) -> list[tuple[str, int]]:
     hashes = {value.name: hash(value.name) for value in graph.input}
     for tensor in graph.initializer:
         array = onnx.numpy_helper.to_array(tensor)
-        hashes[tensor.name] = hash((array.dtype, array.shape, array.tobytes()))
+        values = _checksum(array) if array.dtype.kind == "f" else array.tobytes()
+        hashes[tensor.name] = hash((array.dtype, array.shape, values))
     for node in graph.node:
         attributes = frozenset(attribute.SerializeToString() for attribute in node.attribute)
         inputs = tuple(hashes[name] for name in node.input if name)
         for index, name in enumerate(node.output):
             hashes[name] = hash((node.op_type, attributes, inputs, index))
     return [(value.name, hashes[value.name]) for value in graph.output]
+
+
+def _checksum(values: Floats) -> tuple[str, bytes]:
+    """It changes with the values and their order, but not with their last bits."""
+    weighted_sum = np.abs(values).ravel() @ np.linspace(1, 2, values.size)
+    return f"{weighted_sum:.6g}", np.signbit(values).tobytes()
 
 
 def _arrays(network: bytes) -> dict[str, bytes]:

@@ -88,7 +88,11 @@ def test_only_a_public_record_of_all_its_images_is_bundled(tmp_path):
         bundle(model, folder)
     public = SeenRecord().adding(images, public=True)
     (tmp_path / "seen.json").write_bytes(msgspec.json.encode(public.sets))
-    assert read_seen(bundle(model, folder, [tmp_path / "seen.json"])) == public
+    bundled = bundle(model, folder, [tmp_path / "seen.json"])
+    assert read_seen(bundled) == public
+    again = SeenRecord().adding(images, public=True)
+    (tmp_path / "seen.json").write_bytes(msgspec.json.encode(again.sets))
+    assert read_seen(bundle(bundled, tmp_path / "next", [tmp_path / "seen.json"])) == public
 
 
 def test_a_copy_of_any_form_is_the_same_whole_file(tmp_path):
@@ -106,6 +110,8 @@ def test_a_copy_of_any_form_is_the_same_whole_file(tmp_path):
     ("change", "changed"),
     [
         ({"main": times(2, name="renamed")}, set()),
+        ({"main": times(2.0000003)}, set()),
+        ({"main": times(-2)}, {"m.onnx", "m.main.onnx"}),
         ({"manifest": describe(replace(SETTINGS, threshold=0.1), {})}, {"m.onnx"}),
         ({"encoder": times(4)}, {"m.onnx", "m.encoder.onnx"}),
         ({"main": times(2, operation="Add")}, {"m.onnx", "m.main.onnx"}),

@@ -24,6 +24,7 @@ def train(
     imagenet_weights: bool = False,
     no_weights: bool = False,
     freeze_backbone: bool = False,
+    freeze_batch_norm: bool | None = None,
     no_attributes: bool = False,
     no_second_stage: bool = False,
     second_stage_images: int | None = None,

@@ -135,6 +135,9 @@ class TrainOptions(WholeBreastOptions, TileOptions, RunOptions):
     freeze_backbone: bool = _start(
         False, "leave the ResNet, or the whole-breast network's blocks, as it is"
     )
+    freeze_batch_norm: bool | None = _start(
+        None, "leave the ResNet's batch normalisation as it is (default: on for martins2019)"
+    )
     no_attributes: bool = _start(False, "estimate no BI-RADS or density")
     no_second_stage: bool = _second_stage(False, "train the detector alone, without a cancer score")
     second_stage_images: Count | None = _second_stage(

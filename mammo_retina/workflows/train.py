@@ -126,8 +126,12 @@ def plan_for(
         # A model of the paper's preset stays as the paper has it.
         recipe = replace(plan.recipe, fits_second_stage=not settings.merging.sum_over_tiles)
         plan = Plan(settings, recipe, schedule)
-    if options.no_weights and not options.encoder:
-        plan = replace(plan, recipe=replace(plan.recipe, fits_second_stage=False))
+    if options.no_weights:
+        # Random weights come with no statistics to keep.
+        recipe = replace(plan.recipe, freeze_batch_norm=False)
+        if not options.encoder:
+            recipe = replace(recipe, fits_second_stage=False)
+        plan = replace(plan, recipe=recipe)
     known = np.isfinite([row for image in images for row in attributes_of(image)]).T
     attributes = tuple(name for name, seen in zip(ATTRIBUTES, known, strict=True) if seen.any())
     plan = replace(
@@ -161,6 +165,7 @@ def _with_options(plan: Plan, options: TrainOptions) -> Plan:
     recipe = updated(
         plan.recipe,
         freeze_backbone=options.freeze_backbone or None,
+        freeze_batch_norm=options.freeze_batch_norm,
         shuffle=options.group_method and options.group_method != "none",
         box_weight=options.box_weight,
         precision=options.precision,

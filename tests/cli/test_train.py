@@ -184,6 +184,43 @@ def test_only_the_compact_preset_with_trained_weights_gets_a_second_stage(
 
 
 @pytest.mark.parametrize(
+    ("flags", "is_frozen"),
+    [
+        ("", False),
+        ("--freeze-batch-norm", True),
+        ("--preset martins2019", True),
+        ("--preset martins2019 --no-freeze-batch-norm", False),
+        ("--preset martins2019 --no-weights", False),
+    ],
+)
+def test_the_papers_preset_keeps_the_statistics_of_trained_weights(
+    run, phantom_table, monkeypatch, flags, is_frozen
+):
+    def stop(self, started):
+        recipes.append(self.plan.recipe)
+        raise KeyboardInterrupt
+
+    recipes = []
+    monkeypatch.setattr(DetectorTraining, "__call__", stop)
+    run("train csv", phantom_table, flags, status=130)
+    assert recipes[0].freeze_batch_norm == is_frozen
+
+
+@pytest.mark.slow
+def test_frozen_batch_normalisation_stays_while_the_kernels_learn(run, phantom_table):
+    run(
+        "train csv",
+        phantom_table,
+        "--weights bundled --freeze-batch-norm --no-second-stage --tile-size 64",
+        "--epochs 1 --steps 2 --batch-size 2",
+    )
+    networks = load_network(DETECTOR_SNAPSHOT), load_network(Path("snapshots/run-1/last.keras"))
+    for name, same in (("resnet_bn1", True), ("resnet_conv1", False)):
+        weights = (network.get_layer(name).get_weights() for network in networks)
+        assert np.array_equal(*weights) == same
+
+
+@pytest.mark.parametrize(
     ("flags", "is_tuned"),
     [("--imagenet-weights", False), ("--weights bundled", True), ("--encoder bundled", True)],
 )

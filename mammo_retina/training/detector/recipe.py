@@ -35,6 +35,7 @@ class Recipe:
     box_weight: float = 1.0
     attribute_weight: float = 0.2
     freeze_backbone: bool = False
+    freeze_batch_norm: bool = False
     precision: str = "float32"
     # Once the detector is trained.
     fits_second_stage: bool = False
@@ -94,7 +95,8 @@ MARTINS_2019 = Plan(
         tiled=True,
         merging=Merging(sum_over_tiles=True),
     ),
-    Recipe(box_sigma=1, attribute_weight=1),
+    # The statistics of four tiles vary so much that a network trained on them predicts badly.
+    Recipe(box_sigma=1, attribute_weight=1, freeze_batch_norm=True),
     Schedule(
         epochs=40,
         steps_per_epoch=1000,

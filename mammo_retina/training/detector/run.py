@@ -116,7 +116,8 @@ class DetectorTraining:
             )
             provenance = {"started_from": "backbone weights from a file" if source else "ImageNet"}
         for layer in backbone_layers(network):
-            layer.trainable = not recipe.freeze_backbone
+            is_norm = isinstance(layer, keras.layers.BatchNormalization)
+            layer.trainable = not (recipe.freeze_backbone or (is_norm and recipe.freeze_batch_norm))
         set_precision(network, recipe.precision)
         return network, provenance
 

@@ -9,7 +9,7 @@ from mammo_retina.imaging.transform import Transform
 from mammo_retina.inference.merging import Candidates, merge, rescore_by_overlap
 from mammo_retina.inference.pipeline import Pipeline
 from mammo_retina.model_files.settings import Merging
-from mammo_retina.training.detector.recipe import COMPACT
+from mammo_retina.training.detector.recipe import COMPACT, MARTINS_2019
 
 # The first two have an IoU of 1/3, and the third lies alone.
 THREE = Candidates(
@@ -86,6 +86,16 @@ def test_a_mass_that_only_the_flipped_pass_sees_gets_half_its_score():
     merged = Pipeline(sees_the_top_half, replace(COMPACT.settings, flip=True)).merged(prepared)
     assert merged.boxes.tolist() == [[30, 500, 70, 540]]
     assert merged.scores == pytest.approx([0.4])
+
+
+def test_in_the_papers_preset_many_faint_boxes_do_not_outvote_a_small_mass():
+    def engine(batch):
+        boxes = [(10, 10, 30, 30)] * 3 + [(100, 100, 160, 160)] * 50
+        return np.array([boxes], np.float32), np.array([[[0.6]] * 3 + [[0.15]] * 50])
+
+    settings = replace(MARTINS_2019.settings, attributes=(), tiled=False)
+    prepared = PreparedImage(np.zeros((200, 200), np.float32), Transform(), 0)
+    assert Pipeline(engine, settings)(prepared)[0].box == (0, 0, 14, 14)
 
 
 def test_rescoring_in_groups_equals_the_sum_over_all_pairs():

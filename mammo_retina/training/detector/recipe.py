@@ -93,7 +93,10 @@ MARTINS_2019 = Plan(
         preparation=Preparation(fixed_scale=0.5),
         tiling=Tiling(size=512, overlap=256),
         tiled=True,
-        merging=Merging(sum_over_tiles=True),
+        # Under a lower floor, thousands of faint boxes on dense tissue outvote a small mass.
+        merging=Merging(candidate_floor=0.25, sum_over_tiles=True),
+        # For a run without validation: the fit of one run on CBIS-DDSM, rounded.
+        calibration=Calibration(slope=1.1, intercept=-3.6),
     ),
     # The statistics of four tiles vary so much that a network trained on them predicts badly.
     Recipe(box_sigma=1, attribute_weight=1, freeze_batch_norm=True),

@@ -29,29 +29,18 @@ def seconds_per_image(files: Sequence[Path], laps: int, *flags: object) -> float
     return (many - few) / (laps * len(files))
 
 
-def exported_martins(source: Path, files: Sequence[Path], folder: Path) -> Path:
-    """Barely trained, since only its speed matters here."""
-    train = ("train", "csv", source / "annotations.csv", "--preset", "martins2019")
-    brief = ("--epochs", 1, "--steps", 2, "--batch-size", 2, "--cache-dir", folder / "cache")
-    cost_of(*MAMMO_RETINA, *train, *brief, "--snapshot-path", folder)
-    model = folder / "model.onnx"
-    cost_of(*MAMMO_RETINA, "convert-model", folder / "last.keras", model, "--int8", files[0].parent)
-    return model
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("source", type=Path, help="a folder of JPEG files and annotations.csv")
+    parser.add_argument("source", type=Path, help="a folder of JPEG files")
     parser.add_argument("--torch-python", type=Path, required=True)
-    parser.add_argument("--martins", action="store_true", help="also time the paper's network")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         files = full_size_copies(args.source, Path(scratch, "images"))
         stock, torch = (
-            float(cost_of(python, PEERS / script, *files[:2]).printed[-1])
-            for python, script in (
-                (sys.executable, "stock_tiles.py"),
-                (args.torch_python, "torchvision_retinanet.py"),
+            float(cost_of(*peer, *files[:2]).printed[-1])
+            for peer in (
+                (sys.executable, PEERS / "stock_retinanet.py", "tiles"),
+                (args.torch_python, PEERS / "torchvision_retinanet.py"),
             )
         )
         times = {
@@ -60,11 +49,6 @@ def main() -> None:
             "Bundled model": seconds_per_image(files, 8, "--no-overlays"),
             "Bundled model, drawing overlays too": seconds_per_image(files, 8),
         }
-        if args.martins:
-            martins = exported_martins(args.source, files, Path(scratch, "martins"))
-            times["`martins2019` in int8, one pass"] = seconds_per_image(
-                files, 1, "--model", martins, "--no-tiled", "--no-overlays"
-            )
     print("| Pipeline | Seconds | Against stock | Against torchvision |\n" + "| --- " * 4 + "|")
     for name, seconds in times.items():
         print(f"| {name} | {seconds:.3g} | {stock / seconds:.1f} | {torch / seconds:.1f} |")

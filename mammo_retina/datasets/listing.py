@@ -1,7 +1,7 @@
 """The last step of listing images, which needs all of them at once: who is who, and which visit."""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 
 Listed = TypeVar("Listed", ImageFile, AnnotatedImage)
 Cells = Mapping[str, str]
+# How many images of a breast it takes.
+TWO_VISITS = 2 * len(STANDARD_VIEWS)
 
 
 def told_apart(images: Sequence[Listed]) -> list[Listed]:
@@ -62,7 +64,11 @@ def refuse_unnamed_visits(
     table: Path, images: Sequence[Identified], rows: Mapping[Path, Cells]
 ) -> None:
     """Raise `InputError` if there is no study, but another column tells visits apart."""
-    for exam in group_into_exams([image for image in images if not image.identity.study]):
+    unnamed = [image for image in images if not image.identity.study]
+    per_breast = Counter((image.identity.patient_id, image.identity.side) for image in unnamed)
+    if max(per_breast.values(), default=0) < TWO_VISITS:
+        return
+    for exam in group_into_exams(unnamed):
         for breast in exam.breasts:
             if columns := _dividing_columns(breast, rows):
                 raise InputError(
@@ -75,7 +81,7 @@ def refuse_unnamed_visits(
 
 def _dividing_columns(breast: Breast[Identified], rows: Mapping[Path, Cells]) -> list[str]:
     images = [i for i in breast.images if i.identity.is_standard and i.path in rows]
-    if len(images) < 2 * len(STANDARD_VIEWS):
+    if len(images) < TWO_VISITS:
         return []
     views: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     for image in images:

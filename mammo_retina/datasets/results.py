@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
@@ -24,6 +25,7 @@ RESULT_TABLES = (DETECTIONS, CANDIDATES, IMAGES, BREASTS, EXAMS, ERRORS)
 
 _VISIT = ("study_date", "accession", "source")
 _IDENTITY = ("patient_id", "study_id", "side", "view", "modifiers", *_VISIT)
+_identity_values = attrgetter(*_IDENTITY)
 _MARK = ("class_name", "score", "birads", "density")
 _BREAST_SCORES = ("mass_score", "cancer_score")
 _ASSUMED = "assumed_prevalence"
@@ -205,8 +207,8 @@ def _exam_row(result: ExamResult) -> ResultRow:
 
 
 def _identity_cells(identity: ImageIdentity) -> ResultRow:
-    cells: ResultRow = {name: getattr(identity, name) for name in _IDENTITY}
-    return cells | {"modifiers": ", ".join(identity.modifiers)}
+    cells = zip(_IDENTITY, _identity_values(identity), strict=True)
+    return dict(cells, modifiers=", ".join(identity.modifiers))
 
 
 def _outline_cells(outline: Outline) -> ResultRow:

@@ -1,8 +1,9 @@
 """Reading a table of scores, ours or another tool's, into rows of one form."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -47,6 +48,9 @@ class ScoreRow(NamedTuple):
     place: int | None = None
 
 
+_SUBJECT = attrgetter(*(name for name in ScoreRow._fields if name not in ("line", "score")))
+
+
 @dataclass(frozen=True)
 class ScoreTable:
     """`column` is the heading that the scores were taken from."""
@@ -55,6 +59,12 @@ class ScoreTable:
     level: Level
     column: str
     rows: Sequence[ScoreRow]
+
+    @property
+    def subjects(self) -> Hashable:
+        """All that says whose the scores are. A row's path counts from the table's folder."""
+        folder = self.path.parent if any(row.file for row in self.rows) else None
+        return self.level, folder, tuple(map(_SUBJECT, self.rows))
 
 
 def holds_scores(table: Path) -> bool:

@@ -1,13 +1,13 @@
 """Joining a table with a score for each image, breast or exam to the annotated images."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from statistics import fmean
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 from mammo_retina.datasets.exam_finding import ExamFinder, NoJoinError
 from mammo_retina.datasets.exporting.names import NYU_INDEX, parse_place
@@ -16,7 +16,7 @@ from mammo_retina.datasets.row_keys import KEYS
 from mammo_retina.datasets.score_rows import Level, ScoreRow, ScoreTable, read_score_table
 from mammo_retina.datasets.score_rows import holds_scores as holds_scores
 from mammo_retina.domain.annotation import AnnotatedImage
-from mammo_retina.domain.exam import Exam, group_into_exams
+from mammo_retina.domain.exam import Exam
 from mammo_retina.domain.ids import same_id, unless_rounded
 from mammo_retina.errors import SHOWN_REASONS, InputError, raise_row_errors
 
@@ -40,25 +40,30 @@ class JoinedScores:
     unjoined: list[tuple[int, str]]
 
 
-def join_scores(
-    table: Path,
-    images: Sequence[AnnotatedImage],
-    combine: Literal["mean", "max"] = "mean",
-    exams: Sequence[Exam[AnnotatedImage]] = (),
-) -> JoinedScores:
-    """Give each annotated breast or exam its score. `combine` makes a breast's from its images'.
+class ScoreJoiner:
+    """Joins tables to these exams. Several models' tables often have the same rows, joined once."""
 
-    `exams` are the images, if they are already grouped.
+    def __init__(self, exams: Sequence[Exam[AnnotatedImage]]) -> None:
+        self._exams = exams
+        self._finders: dict[Hashable, _TargetFinder] = {}
 
-    Raises `InputError` if no row joins, or if two rows give one thing different scores.
-    """
-    scores = read_score_table(table)
-    joiner = _Joiner(scores, images, exams or group_into_exams(images))
+    def __call__(self, table: Path, combine: Literal["mean", "max"] = "mean") -> JoinedScores:
+        """Give each breast or exam its score. `combine` makes a breast's from its images'.
+
+        Raises `InputError` if no row joins, or if two rows give one thing different scores.
+        """
+        scores = read_score_table(table)
+        if (subjects := scores.subjects) not in self._finders:
+            self._finders[subjects] = _TargetFinder(scores, self._exams)
+        return _joined(scores, self._finders[subjects], combine)
+
+
+def _joined(scores: ScoreTable, finder: "_TargetFinder", combine: str) -> JoinedScores:
     rows_by_target: dict[_Target, list[ScoreRow]] = defaultdict(list)
     reasons: dict[int, str] = {}
-    for row in (row for row in scores.rows if row.score is not None):
+    for position, row in enumerate(scores.rows):
         try:
-            for target in joiner.targets(row):
+            for target in () if row.score is None else finder.targets(position):
                 rows_by_target[target].append(row)
         except NoJoinError as reason:
             reasons[row.line] = str(reason)
@@ -67,24 +72,26 @@ def join_scores(
     unjoined = [(line, reason) for line, reason in reasons.items() if line not in joined]
     if not joined:
         causes = (f"line {line}: {reason}" for line, reason in unjoined[:SHOWN_REASONS])
-        raise InputError("\n  ".join([f"no row of {table} joins the annotations", *causes]))
-    raise_row_errors(table, _conflicts(rows_by_target.values(), scores.level))
+        raise InputError("\n  ".join([f"no row of {scores.path} joins the annotations", *causes]))
+    raise_row_errors(scores.path, _conflicts(rows_by_target.values(), scores.level))
 
     given: dict[int, list[float]] = defaultdict(list)
-    for target, (first, *_) in rows_by_target.items():
-        given[target.case] += [] if first.score is None else [first.score]
-    by_image: dict[Path, float] = {}
-    for case, values in given.items():
-        score = max(values) if combine == "max" else fmean(values)
-        by_image |= {image.path: score for image in joiner.cases[case]}
+    for target, rows in rows_by_target.items():
+        given[target.case].append(cast(float, rows[0].score))
+    combined = map(max if combine == "max" else fmean, given.values())
+    by_image = {
+        image.path: score
+        for case, score in zip(given, combined, strict=True)
+        for image in finder.cases[case]
+    }
     lines = len({row.line for row in scores.rows})
     counts = {
         "rows": lines,
         "rows_joined": len(joined),
         "rows_unjoined": len(unjoined),
         "rows_without_score": lines - len(joined) - len(unjoined),
-        "annotated": len(joiner.cases),
-        "annotated_without_score": len(joiner.cases) - len(given),
+        "annotated": len(finder.cases),
+        "annotated_without_score": len(finder.cases) - len(given),
     }
     return JoinedScores(scores.level, scores.column, by_image, counts, unjoined)
 
@@ -96,24 +103,26 @@ class _Target(NamedTuple):
     image: str = ""
 
 
-class _Joiner:
+class _TargetFinder:
     """Finds each row's targets. `cases` has the images of each annotated breast or exam."""
 
-    def __init__(
-        self,
-        table: ScoreTable,
-        images: Sequence[AnnotatedImage],
-        exams: Sequence[Exam[AnnotatedImage]],
-    ) -> None:
-        self._table, self._images, self._exams = table, images, exams
+    def __init__(self, table: ScoreTable, exams: Sequence[Exam[AnnotatedImage]]) -> None:
+        self._table, self._exams = table, exams
+        self._images = [image for exam in exams for image in exam.images]
         if table.level == "exam":
-            self.cases = [exam.images for exam in self._exams]
+            self.cases = [exam.images for exam in exams]
         else:
-            self.cases = [breast.images for exam in self._exams for breast in exam.breasts]
+            self.cases = [breast.images for exam in exams for breast in exam.breasts]
         self._case_of = {id(image): n for n, case in enumerate(self.cases) for image in case}
-        self._image_finder = ImageFinder(table.path, images)
+        self._image_finder = ImageFinder(table.path, self._images)
+        self._found: dict[int, tuple[_Target, ...]] = {}
 
-    def targets(self, row: ScoreRow) -> set[_Target]:
+    def targets(self, position: int) -> tuple[_Target, ...]:
+        if position not in self._found:
+            self._found[position] = tuple(self._targets(self._table.rows[position]))
+        return self._found[position]
+
+    def _targets(self, row: ScoreRow) -> set[_Target]:
         level, name = self._table.level, row.file or row.uid
         if row.place is not None:
             if case := self._in_nyu_list.get((row.place, row.sides)):
@@ -133,7 +142,7 @@ class _Joiner:
         if row.view and not (images := [i for i in images if i.identity.view == row.view]):
             raise NoJoinError(f"its breast has no {row.view} view")
         part = name or row.view if level == "image" else ""
-        return {_Target(self._case_of[id(image)], part) for image in images}
+        return {_Target(case, part) for case in {self._case_of[id(image)] for image in images}}
 
     @cached_property
     def _exam_finder(self) -> ExamFinder[AnnotatedImage]:

@@ -57,8 +57,10 @@ class Exam(Generic[Image]):
     @property
     def breasts(self) -> list[Breast[Image]]:
         """The right breast, the left one, and then each image of unknown side."""
-        of_side = {s: tuple(i for i in self.images if i.identity.side == s) for s in ("R", "L", "")}
-        known = [Breast(side, of_side[side]) for side in "RL" if of_side[side]]
+        of_side = defaultdict(list)
+        for image in self.images:
+            of_side[image.identity.side].append(image)
+        known = [Breast(side, tuple(of_side[side])) for side in "RL" if side in of_side]
         return known + [Breast("", (image,)) for image in of_side[""]]
 
 

@@ -72,6 +72,8 @@ def with_sources(names: Sequence[str], identities: Identities) -> list[str]:
     It does so only if every image with the name states a source, and these differ.
     """
     keys = [source_key(identity.source) for identity in identities]
+    if len(set(keys)) < 2:
+        return list(names)
     sources: dict[str, set[str]] = defaultdict(set)
     spellings: dict[str, str] = {}
     for name, key, identity in zip(names, keys, identities, strict=True):
@@ -109,6 +111,8 @@ def _visits(identities: Identities) -> Iterator[Places]:
 
 def _women(identities: Identities, visit: Places) -> list[Places]:
     """Divide a visit by name and birth date, or, where these are lost, by `person_number`."""
+    if not any(identities[n].person_number or identities[n].person for n in visit):
+        return [visit]
     people = dict(zip(visit, people_among([identities[n].person for n in visit]), strict=True))
     return _by(
         visit, lambda n: (people[n], not identities[n].person and identities[n].person_number)
@@ -117,6 +121,9 @@ def _women(identities: Identities, visit: Places) -> list[Places]:
 
 def _exams(identities: Identities, woman: Places) -> Iterator[Places]:
     studies = _by(woman, lambda n: identities[n].study)
+    if len(studies) == 1:
+        yield woman
+        return
     accessions = [_stated(identities[n].accession for n in study) for study in studies]
     is_divided = len(set(accessions) - {""}) > 1
     for order in _by(range(len(studies)), lambda n: is_divided and accessions[n]):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, replace
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -52,6 +52,7 @@ _ANY_MODIFIER = re.compile(
 _SIDE_OR_VIEW = re.compile(
     rf"{_START}(?=[a-z])({'|'.join(_SIDES)})?(?:({'|'.join(VIEWS)})(ID)?)?{_END}", re.IGNORECASE
 )
+_DIGITS_AS_ZEROS = str.maketrans("123456789", "0" * 9)
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,14 +153,20 @@ def identify(
 def identity_in_name(path: Path) -> ImageIdentity:
     """What a name such as `P_00018_RIGHT_CC.jpg` or `12-lmlo-spot.png` says."""
     stem = path.stem
-    side, view = side_and_view_in(stem)
+    # No digit tells a side or a view, and most names differ in nothing else.
+    side, view, modifiers = _shown_in(stem.translate(_DIGITS_AS_ZEROS))
     if not (side or view):
         return ImageIdentity()
-    modifiers = modifiers_in(stem)
     for pattern in (_SIDE_OR_VIEW, *(_MODIFIERS[name] for name in modifiers)):
         stem = pattern.sub("", stem)
-    shared = (path.parent / stem.strip("-_. ")).as_posix()
+    stem = stem.strip("-_. ")
+    shared = path.as_posix().removesuffix(path.name) + stem if stem else path.parent.as_posix()
     return ImageIdentity(side=side, view=view, modifiers=modifiers, name_stem=shared)
+
+
+@lru_cache
+def _shown_in(name: str) -> tuple[str, str, tuple[str, ...]]:
+    return *side_and_view_in(name), modifiers_in(name)
 
 
 def side_and_view_in(text: str) -> tuple[str, str]:

@@ -156,7 +156,7 @@ class ExamResult:
 
     @property
     def identity(self) -> ImageIdentity:
-        return Exam(self.images).identity
+        return ImageIdentity.of_exam([image.identity for image in self.images])
 
     @property
     def breasts(self) -> list[BreastResult]:

@@ -23,6 +23,7 @@ from mammo_retina.evaluation.intervals import (
     Interval,
     Method,
 )
+from mammo_retina.prefetch import prefetch, usable_cores
 
 RESAMPLES = 1000
 # Above this many patients, resampling is most of a study's time, and fewer resamples are drawn.
@@ -30,7 +31,7 @@ MANY_PATIENTS, RESAMPLES_OF_MANY = 5000, 200
 
 Statistic = Callable[[Floats], Floats]
 
-_VALUES_AT_ONCE = 1_000_000
+_VALUES_AT_ONCE, _MAX_THREADS = 500_000, 4
 _THREAD_POOLS = ThreadpoolController()
 
 
@@ -137,9 +138,11 @@ class Bootstrap:
 
     def values(self, statistic: Statistic) -> Floats:
         """A row for each figure that the statistic returns: its value, and then its resamples'."""
-        # The products are small, so more threads would only wait for each other on a busy machine.
+        threads = min(usable_cores(), _MAX_THREADS) if len(self._draws) > 1 else 0
+        parts = prefetch(lambda part: statistic(part.astype(np.float64)), self._draws, threads)
+        # The products are small, so BLAS's threads would only wait for each other.
         with _THREAD_POOLS.limit(limits=1, user_api="blas"):
-            return np.hstack([statistic(part.astype(np.float64)) for part in self._draws])
+            return np.hstack(list(parts))
 
     def means(self, *items: Items) -> list[Estimate]:
         """The weighted mean of each set of items."""

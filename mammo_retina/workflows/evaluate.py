@@ -288,6 +288,9 @@ def _without_garbage_collection() -> Iterator[None]:
         yield
     finally:
         if was_enabled:
+            # This makes them all old, or else the next collection would scan them at once.
+            gc.freeze()
+            gc.unfreeze()
             gc.enable()
 
 

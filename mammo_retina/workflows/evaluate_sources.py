@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from mammo_retina.datasets.score_tables import ScoreJoiner
 from mammo_retina.domain.annotation import AnnotatedImage
 from mammo_retina.domain.exam import group_into_exams
 from mammo_retina.errors import InputError, some_of
@@ -78,11 +79,14 @@ def open_sources(
 
     sources: dict[str, Source] = {}
     exams = group_into_exams(images)
+    join = ScoreJoiner(exams)
     for one in named:
         if one.is_run:
             sources[one.name] = open_predictor(options, in_memory, model=one.path)
         else:
-            results = saved[one.name] or SavedResults.of_scores(one.path, exams, options.combine)
+            results = saved[one.name] or SavedResults.of_scores(
+                one.path, images, join(one.path, options.combine)
+            )
             if one is named[0] and options.detections and options.model:
                 results.origin = results.origin.with_model(options.model, one.path)
             sources[one.name] = results.at_prevalence(options.prevalence)

@@ -4,9 +4,9 @@ import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from mammo_retina.datasets.score_tables import JoinedScores, join_scores
+from mammo_retina.datasets.score_tables import JoinedScores
 from mammo_retina.digests import has_digest
 from mammo_retina.domain.annotation import AnnotatedImage
 from mammo_retina.domain.ids import same_id
@@ -63,19 +63,18 @@ class SavedResults:
 
     @classmethod
     def of_scores(
-        cls, table: Path, exams: Exams, combine: Literal["mean", "max"]
+        cls, table: Path, images: Sequence[AnnotatedImage], join: JoinedScores
     ) -> "SavedResults":
-        """A table with a score for each image, breast or exam, joined to these exams."""
-        images = [image for exam in exams for image in exam.images]
-        join = join_scores(table, images, combine, exams)
+        """A table with a score for each image, breast or exam, joined to these images."""
         by_mass = join.column == "mass_score"
         kind = "exam_score" if join.level == "exam" else "cancer_score"
         results = {}
-        for image in (image for image in images if image.path in join.by_image):
-            score: dict[str, Any] = {} if by_mass else {kind: join.by_image[image.path]}
-            results[image.path] = ImageResult(
-                image.path, image.identity, Status.ANALYSED, scores_only=True, **score
-            )
+        for image in images:
+            if (value := join.by_image.get(image.path)) is not None:
+                score: dict[str, Any] = {} if by_mass else {kind: value}
+                results[image.path] = ImageResult(
+                    image.path, image.identity, Status.ANALYSED, scores_only=True, **score
+                )
         return cls(table, results, [table], mass_scores=join.by_image if by_mass else {}, join=join)
 
     @property

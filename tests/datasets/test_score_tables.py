@@ -6,7 +6,7 @@ import pytest
 from mammo_retina.datasets import image_finding
 from mammo_retina.datasets.annotations import read_annotations
 from mammo_retina.datasets.results import BREASTS, ResultTables
-from mammo_retina.datasets.score_tables import holds_scores, join_scores
+from mammo_retina.datasets.score_tables import ScoreJoiner, holds_scores
 from mammo_retina.domain.exam import group_into_exams
 from mammo_retina.domain.result import ExamResult, ImageResult, Status
 from mammo_retina.errors import InputError
@@ -27,7 +27,7 @@ def join(tmp_path):
         (tmp_path / "truth.csv").write_text(annotations)
         (tmp_path / "out.csv").write_text(scores)
         images = read_annotations(tmp_path / "truth.csv", check_images=False)
-        return join_scores(tmp_path / "out.csv", images, **options)
+        return ScoreJoiner(group_into_exams(images))(tmp_path / "out.csv", **options)
 
     return join
 
@@ -129,7 +129,7 @@ def test_our_own_breasts_join_even_where_nothing_names_the_patient(tmp_path):
         for exam, score in zip(group_into_exams(images), (0.8, 0.1), strict=True):
             results = (ImageResult(i.path, i.identity, Status.ANALYSED) for i in exam.images)
             writer.add(ExamResult(tuple(replace(r, cancer_score=score) for r in results), 0.5))
-    joined = join_scores(tmp_path / "run" / BREASTS, images)
+    joined = ScoreJoiner(group_into_exams(images))(tmp_path / "run" / BREASTS)
     assert by_name(joined) == {"x_L_CC": 0.8, "x_L_MLO": 0.8, "lone": 0.1}
 
 
@@ -199,3 +199,18 @@ def test_an_unusable_table_names_the_cause(join, table, cause):
 def test_a_table_is_known_by_its_columns(tmp_path, text, expected):
     (tmp_path / BREASTS).write_text(text)
     assert holds_scores(tmp_path / BREASTS) is expected
+
+
+def test_tables_with_the_same_rows_keep_their_own_scores_gaps_and_folders(tmp_path):
+    (tmp_path / "truth.csv").write_text("path,cancer\none/a.png,1\none/b.png,0\ntwo/a.png,0\n")
+    images = read_annotations(tmp_path / "truth.csv", check_images=False)
+    join = ScoreJoiner(group_into_exams(images))
+
+    def joined(folder, a, b):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        (table := tmp_path / folder / "out.csv").write_text(f"path,score\na.png,{a}\nb.png,{b}\n")
+        return {f"{p.parent.name}/{p.stem}": score for p, score in join(table).by_image.items()}
+
+    assert joined("one", 0.1, "") == {"one/a": 0.1}
+    assert joined("one", 0.2, 0.3) == {"one/a": 0.2, "one/b": 0.3}
+    assert joined("two", 0.4, "") == {"two/a": 0.4}

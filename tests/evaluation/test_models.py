@@ -8,7 +8,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from mammo_retina import InputError
-from mammo_retina.datasets.score_tables import join_scores
+from mammo_retina.datasets.score_tables import ScoreJoiner
+from mammo_retina.domain.exam import group_into_exams
 from mammo_retina.domain.result import Status
 from mammo_retina.model_files.seen import Exposure
 from mammo_retina.options.evaluate import ScoringOptions
@@ -176,5 +177,5 @@ def test_the_tables_carry_the_users_columns_and_can_be_scored_again(tmp_path):
     assert breasts.T.to_dict("list") == {"L": [1, 0.8, "a", "4a"], "R": [0, 0.1, "b", "4a"]}
     assert sorted(evaluation.images["image_id"]) == ["LCC", "LMLO", "RCC"]
     for table, level, scores in (("exams", "exam", {0.8}), ("breasts", "breast", {0.8, 0.1})):
-        joined = join_scores(tmp_path / f"{table}.csv", truth)
+        joined = ScoreJoiner(group_into_exams(truth))(tmp_path / f"{table}.csv")
         assert (joined.level, set(joined.by_image.values())) == (level, scores)

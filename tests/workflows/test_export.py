@@ -9,7 +9,8 @@ from PIL import Image
 from mammo_retina.cli.main import main
 from mammo_retina.datasets.annotations import read_annotations
 from mammo_retina.datasets.phantoms import draw_phantom
-from mammo_retina.datasets.score_tables import join_scores
+from mammo_retina.datasets.score_tables import ScoreJoiner
+from mammo_retina.domain.exam import group_into_exams
 from mammo_retina.errors import InputError
 from mammo_retina.workflows import export as workflow
 from tests.imaging.dicom_builder import write_dicom
@@ -65,7 +66,7 @@ def pixels_of(file):
 
 def scores_by_breast(table, annotations):
     images = read_annotations(annotations, check_images=False)
-    by_image = join_scores(table, images).by_image
+    by_image = ScoreJoiner(group_into_exams(images))(table).by_image
     return {(i.patient_id, i.identity.side): by_image[i.path] for i in images if i.path in by_image}
 
 

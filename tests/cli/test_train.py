@@ -1,6 +1,7 @@
 import csv
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +14,23 @@ from mammo_retina.model_files.manifest import read_manifest
 from mammo_retina.model_files.settings import DetectorSettings
 from mammo_retina.networks.snapshot import load_network, load_optimizer_state
 from mammo_retina.training.detector.run import DetectorTraining
+
+
+@pytest.fixture
+def planned(run, phantom_table, monkeypatch):
+    """Stops `train` as it is about to begin, and gives its `training`, `run` and `printed`."""
+    kept = SimpleNamespace()
+
+    def stop(training, started):
+        kept.training, kept.run = training, started
+        raise KeyboardInterrupt
+
+    def planned(*flags):
+        kept.printed = run("train csv", phantom_table, *flags, status=130)
+        return kept
+
+    monkeypatch.setattr(DetectorTraining, "__call__", stop)
+    return planned
 
 
 def test_a_few_images_are_learnt_by_heart_with_their_attributes(overfitted, phantom_table):
@@ -84,13 +102,7 @@ def test_all_bad_rows_are_reported_before_any_work(run):
     assert not Path("snapshots").exists()
 
 
-def test_keras_retinanets_flags_reach_the_run_or_say_why_not(run, phantom_table, monkeypatch):
-    def stop(self, started):
-        runs.extend((self, started))
-        raise KeyboardInterrupt
-
-    runs = []
-    monkeypatch.setattr(DetectorTraining, "__call__", stop)
+def test_keras_retinanets_flags_reach_the_run_or_say_why_not(planned):
     config = Path(__file__).parents[2] / "data/config.ini"
     flags = """--preset martins2019 --imagenet-weights --backbone resnet34 --batch-size 2
         --multi-gpu-force --initial-epoch 1 --epochs 3 --steps 7 --lr 0.01 --optimizer-clipnorm 2
@@ -98,16 +110,16 @@ def test_keras_retinanets_flags_reach_the_run_or_say_why_not(run, phantom_table,
         --random-transform --image-min-side 500 --weighted-average --compute-val-loss
         --reduce-lr-patience 4 --reduce-lr-factor 0.3 --group-method ratio --multiprocessing
         --workers 3 --max-queue-size 9"""
-    printed = run("train csv", phantom_table, flags, "--config", config, status=130)
-    settings, recipe, schedule = vars(runs[0].plan).values()
+    kept = planned(flags, "--config", config)
+    settings, recipe, schedule = vars(kept.training.plan).values()
     assert (settings.backbone, settings.anchors.levels) == ("resnet34", (2, 3, 4, 5))
     assert (settings.preparation.scale(1000, 2000), recipe.geometry.flip) == (0.5, True)
     assert (schedule.batch_size, schedule.total_steps, schedule.learning_rate) == (2, 21, 0.01)
     assert (schedule.clip_norm, schedule.plateau_patience, schedule.plateau_factor) == (2, 4, 0.3)
-    assert tuple(vars(runs[1].options).values())[:7] == (False, 1, np.inf, 3, 9, Path("tb"), 1)
-    assert (runs[0].imagenet, runs[0].froc) == (True, False)
+    assert tuple(vars(kept.run.options).values())[:7] == (False, 1, np.inf, 3, 9, Path("tb"), 1)
+    assert (kept.training.imagenet, kept.training.froc) == (True, False)
     idle = "multi-gpu-force multiprocessing group-method compute-val-loss weighted-average"
-    assert all(f"note: --{flag} " in printed for flag in idle.split())
+    assert all(f"note: --{flag} " in kept.printed for flag in idle.split())
 
 
 @pytest.mark.parametrize(
@@ -119,17 +131,8 @@ def test_keras_retinanets_flags_reach_the_run_or_say_why_not(run, phantom_table,
         ("--weights bundled --no-sharpen", False),
     ],
 )
-def test_sharpening_follows_its_flag_or_else_the_first_weights(
-    run, phantom_table, monkeypatch, flags, sharpen
-):
-    def stop(self, started):
-        plans.append(self.plan)
-        raise KeyboardInterrupt
-
-    plans = []
-    monkeypatch.setattr(DetectorTraining, "__call__", stop)
-    run("train csv", phantom_table, flags, status=130)
-    assert plans[0].settings.preparation.sharpen == sharpen
+def test_sharpening_follows_its_flag_or_else_the_first_weights(planned, flags, sharpen):
+    assert planned(flags).training.plan.settings.preparation.sharpen == sharpen
 
 
 def test_a_gpu_that_is_not_there_is_an_error(run, phantom_table):
@@ -170,17 +173,8 @@ def test_a_short_run_from_the_bundled_model_refits_the_second_stage(run, phantom
         ("--preset martins2019", False),
     ],
 )
-def test_only_the_compact_preset_with_trained_weights_gets_a_second_stage(
-    run, phantom_table, monkeypatch, flags, has_one
-):
-    def stop(self, started):
-        encoders.append(self.encoder)
-        raise KeyboardInterrupt
-
-    encoders = []
-    monkeypatch.setattr(DetectorTraining, "__call__", stop)
-    run("train csv", phantom_table, flags, status=130)
-    assert bool(encoders[0]) == has_one
+def test_only_the_compact_preset_with_trained_weights_gets_a_second_stage(planned, flags, has_one):
+    assert bool(planned(flags).training.encoder) == has_one
 
 
 @pytest.mark.parametrize(
@@ -193,17 +187,8 @@ def test_only_the_compact_preset_with_trained_weights_gets_a_second_stage(
         ("--preset martins2019 --no-weights", False),
     ],
 )
-def test_the_papers_preset_keeps_the_statistics_of_trained_weights(
-    run, phantom_table, monkeypatch, flags, is_frozen
-):
-    def stop(self, started):
-        recipes.append(self.plan.recipe)
-        raise KeyboardInterrupt
-
-    recipes = []
-    monkeypatch.setattr(DetectorTraining, "__call__", stop)
-    run("train csv", phantom_table, flags, status=130)
-    assert recipes[0].freeze_batch_norm == is_frozen
+def test_the_papers_preset_keeps_the_statistics_of_trained_weights(planned, flags, is_frozen):
+    assert planned(flags).training.plan.recipe.freeze_batch_norm == is_frozen
 
 
 @pytest.mark.slow
@@ -224,15 +209,9 @@ def test_frozen_batch_normalisation_stays_while_the_kernels_learn(run, phantom_t
     ("flags", "is_tuned"),
     [("--imagenet-weights", False), ("--weights bundled", True), ("--encoder bundled", True)],
 )
-def test_a_run_has_seen_whom_its_encoder_has_seen(run, phantom_table, monkeypatch, flags, is_tuned):
-    def stop(self, started):
-        facts.extend([bool(self.encoder.adapters), bool(started.seen_before)])
-        raise KeyboardInterrupt
-
-    facts = []
-    monkeypatch.setattr(DetectorTraining, "__call__", stop)
-    run("train csv", phantom_table, flags, status=130)
-    assert facts == [is_tuned, is_tuned]
+def test_a_run_has_seen_whom_its_encoder_has_seen(planned, flags, is_tuned):
+    kept = planned(flags)
+    assert bool(kept.training.encoder.adapters) == bool(kept.run.seen_before) == is_tuned
 
 
 @pytest.mark.slow

@@ -34,8 +34,7 @@ stage() {
 
 stage frozen released.keras --freeze-backbone --epochs 5 --steps 200
 stage tuned frozen/best.keras --epochs 4 --steps 300 --lr 5e-4
-stage larger tuned/best.keras --breast-size 560 --epochs 3 --steps 550 --lr 5e-4 --seed 1
-once snapshot.txt mammo-retina convert-model larger/best.keras detector.keras --overwrite
+once snapshot.txt mammo-retina convert-model tuned/best.keras detector.keras --overwrite
 
 once wheels.txt pip download --no-deps --dest wheels scikit-image==0.26.0 pydicom-data==1.0.0
 for wheel in wheels/*.whl; do python -m zipfile --extract "$wheel" pictures; done

@@ -49,7 +49,7 @@ class Person:
         return any(ours and theirs and ours != theirs for ours, theirs in pairs)
 
     def __bool__(self) -> bool:
-        return self._details != Person._details
+        return any(self._details)
 
     def __reduce__(self) -> tuple[type["Person"], tuple[()]]:
         return Person, ()

@@ -156,7 +156,7 @@ class ExamResult:
 
     @property
     def identity(self) -> ImageIdentity:
-        return ImageIdentity.of_exam([image.identity for image in self.images])
+        return Exam(self.images).identity
 
     @property
     def breasts(self) -> list[BreastResult]:

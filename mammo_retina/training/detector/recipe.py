@@ -13,7 +13,13 @@ from mammo_retina.training.schedule import Schedule
 FINE_TUNING_RATE = 1e-4
 RANDOM_GEOMETRY = Geometry(flip=True, max_degrees=20, scales=(0.8, 1.4))
 RANDOM_APPEARANCE = Appearance(
-    gains=(0.75, 1.35), max_offset=0.35, gamma=0.4, local_contrast=0.25, blur=0.2, noise=0.2
+    gains=(0.75, 1.35),
+    max_offset=0.35,
+    gamma=0.5,
+    local_contrast=0.2,
+    blur=0.2,
+    noise=0.3,
+    clahe=0.3,
 )
 
 

@@ -26,7 +26,7 @@ ANSWERS = ("mass", "malignant", "birads")
 MIDDLE_BIRADS, _ = ATTRIBUTE_MIDDLES
 # A mass looks the same however it is turned. Turning blurs, so half the crops are only flipped.
 GEOMETRIES = (Geometry(flip=True), Geometry(flip=True, max_degrees=180))
-APPEARANCE = Appearance(gamma=0.5, local_contrast=0.3, blur=0.15, noise=0.2)
+APPEARANCE = Appearance(gamma=0.5, local_contrast=0.2, blur=0.15, noise=0.3, clahe=0.3)
 # Of an image's false candidates, the best this many are taught.
 FALSE_CANDIDATES = 10
 # The detector's own box stands for a lesion this often, so that a box's fit gives nothing away.

@@ -29,7 +29,7 @@ from mammo_retina.model_files.second_stage import Cropping
 FALSE, UNKNOWN = -1, -2
 
 # The heads also learn from altered crops, which stand for other scanners and other boxes.
-OTHER_SCANNERS = Appearance(gamma=0.6, local_contrast=0.4, blur=0.3, noise=0.4)
+OTHER_SCANNERS = Appearance(gamma=0.6, local_contrast=0.3, blur=0.3, noise=0.4, clahe=0.3)
 COPIES_OF_A_LESION = 2
 ALTERED_FALSE_CANDIDATES = 2
 # Of each edge of a box, in sides of the box.

@@ -21,7 +21,13 @@ SCHEDULE = Schedule(
 )
 # Gain and offset vary less than the detector's, since density shows in them.
 APPEARANCE = Appearance(
-    gains=(0.85, 1.15), max_offset=0.15, gamma=0.6, local_contrast=0.4, blur=0.2, noise=0.3
+    gains=(0.85, 1.15),
+    max_offset=0.15,
+    gamma=0.6,
+    local_contrast=0.3,
+    blur=0.2,
+    noise=0.3,
+    clahe=0.25,
 )
 
 

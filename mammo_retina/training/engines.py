@@ -1,7 +1,7 @@
 """A finished network as an engine, for the fits that follow the last epoch."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -21,9 +21,18 @@ from mammo_retina.networks.export import detector_graph, encoder_graph, whole_br
 from mammo_retina.networks.retinanet import with_box_decoding
 from mammo_retina.networks.snapshot import load_network
 from mammo_retina.networks.whole_breast import build_whole_breast
+from mammo_retina.prefetch import Item, Result, prefetch
+from mammo_retina.progress import with_progress
 
 # From this many images on, exporting to int8 first is quicker than running TensorFlow on a CPU.
 MIN_IMAGES_FOR_INT8 = 300
+
+
+def two_at_a_time(
+    work: Callable[[Item], Result], items: Sequence[Item], doing: str, unit: str = "image"
+) -> list[Result]:
+    """One image alone leaves cores idle, while it is read and between its networks."""
+    return list(with_progress(prefetch(work, items, workers=2, ahead=4), doing, len(items), unit))
 
 
 def detector_engine(

@@ -119,7 +119,8 @@ def plan_for(
         source = read_manifest(weights, DetectorSettings).settings
         if source.whole_breast:
             log.info(
-                "the whole-breast network of %s is not kept; train one after this run", weights
+                "the whole-breast network is not kept; train it after this run with --encoder %s",
+                options.weights,
             )
         schedule = replace(plan.schedule, learning_rate=FINE_TUNING_RATE)
         settings = plan.settings if options.preset else source.detector_alone()

@@ -93,15 +93,18 @@ def _refuse_detector_options(options: TrainOptions) -> None:
 
 
 def _first_weights(source: Path, options: TrainOptions) -> EncoderWeights:
-    """The source's own whole-breast network, or else the first blocks of an encoder."""
-    if has_member(source, BREAST) and (options.snapshot or not options.encoder):
-        own = EncoderWeights(open_snapshot(source).network(BREAST))
-        if options.breast_blocks not in (None, own.blocks):
+    """The whole-breast network of `--encoder` or the source, or else an encoder's first blocks."""
+    chosen = None if options.snapshot else encoder_file(options)
+    file = chosen or source
+    if not is_backbone_file(file) and has_member(file, BREAST):
+        own = EncoderWeights(open_snapshot(file).network(BREAST))
+        if options.breast_blocks in (None, own.blocks):
+            return own
+        if not chosen:
             raise InputError(
                 f"the whole-breast network of {source} has {own.blocks} blocks; for another "
                 "number, start a new one with --encoder"
             )
-        return own
     return first_encoder(options).first_blocks(options.breast_blocks or BreastRecipe.blocks)
 
 

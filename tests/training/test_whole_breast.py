@@ -11,6 +11,7 @@ import mammo_retina as mr
 from mammo_retina.cli.main import main
 from mammo_retina.domain.annotation import AnnotatedImage, Lesion
 from mammo_retina.domain.identity import ImageIdentity
+from mammo_retina.evaluation.matching import HitRule, match
 from mammo_retina.evaluation.roc import auc
 from mammo_retina.imaging.cache import FolderStore
 from mammo_retina.imaging.preparation import PreparedImage
@@ -21,8 +22,11 @@ from mammo_retina.model_files.manifest import read_manifest
 from mammo_retina.model_files.seen import Exposure, read_seen
 from mammo_retina.model_files.settings import DetectorSettings
 from mammo_retina.model_files.stored import BREAST, open_model
+from mammo_retina.networks.whole_breast import LAYERS
+from mammo_retina.training.detector.recipe import COMPACT
 from mammo_retina.training.remembered import Memory
 from mammo_retina.training.whole_breast.density import density_kappa, fit_density
+from mammo_retina.training.whole_breast.head import with_raised_thresholds
 from mammo_retina.training.whole_breast.recipe import SCHEDULE, BreastPlan, BreastRecipe
 from mammo_retina.training.whole_breast.samples import FROZEN_FORMS, FrozenBlocks, Pairs, Samples
 
@@ -104,6 +108,17 @@ def test_density_reaches_the_ends_of_its_scale_and_is_not_learnt_from_nothing():
     assert density_kappa(grades, scores) > 0.7
     assert np.mean(abs(scores - 2.5) > 1) > 0.12
     assert fit_density(np.ones((300, 20)), grades, patients) is None
+
+
+@pytest.mark.parametrize(
+    ("images", "before", "after"), [(100, 0.3, 0.795), (100, 0.9, 0.9), (99, 0.3, 0.3)]
+)
+def test_enough_healthy_images_raise_the_threshold_and_never_lower_it(images, before, after):
+    marks = [mr.Detection((0, 0, 9, 9), "mass", number / 100) for number in range(images)]
+    normal = replace(labelled(0, False), label_only=False)
+    healthy = [match(normal, [mark], HitRule()) for mark in marks]
+    settings = with_raised_thresholds(replace(COMPACT.settings, threshold=before), healthy)
+    assert settings.threshold == pytest.approx(after)
 
 
 def write_labels(name, count, seed):
@@ -189,6 +204,18 @@ def test_a_second_stage_on_the_same_table_does_not_fit_the_marks_head_again(tabl
     first, once = marks_head("train.csv", tables["weights"])
     assert marks_head("train.csv", first)[1] == pytest.approx(once)
     assert marks_head("val.csv", first)[1] != marks_head("val.csv", tables["weights"])[1]
+
+
+@pytest.mark.slow
+def test_a_detector_without_the_network_takes_it_from_the_encoders_file(tables):
+    def network(run):
+        return EncoderWeights(open_model(run.last).network(BREAST))
+
+    flags = tables | {"freeze_backbone": True, "epochs": 1, "steps": 3}
+    taught = mr.train("train.csv", lr=0.1, **flags)
+    joined = mr.train("train.csv", lr=0, encoder=taught.last, **flags)
+    assert network(taught).head[f"{LAYERS[-1]}.kernel"].any()
+    np.testing.assert_equal(network(joined).head, network(taught).head)
 
 
 @pytest.mark.slow

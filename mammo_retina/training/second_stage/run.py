@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -26,14 +25,18 @@ from mammo_retina.model_files.manifest import (
 )
 from mammo_retina.model_files.second_stage import Cropping, SecondStage
 from mammo_retina.model_files.settings import DetectorSettings
-from mammo_retina.progress import with_progress
 from mammo_retina.training.breast_head import LabelledBreasts, combined
 from mammo_retina.training.detector.validation import (
     calibrated,
     estimate_errors,
     merge_both_ways,
 )
-from mammo_retina.training.engines import MIN_IMAGES_FOR_INT8, detector_engine, encoder_engine
+from mammo_retina.training.engines import (
+    MIN_IMAGES_FOR_INT8,
+    detector_engine,
+    encoder_engine,
+    two_at_a_time,
+)
 from mammo_retina.training.run_folder import RunFolder
 from mammo_retina.training.second_stage.crops import CropGenerator
 from mammo_retina.training.second_stage.fitting import MIN_LESIONS, fit_second_stage
@@ -125,16 +128,16 @@ class SecondStageTraining:
         validation: Sequence[AnnotatedImage],
     ) -> tuple[Pipeline, list[Searched], list[Searched]]:
         """The detector's calibration comes first, since it decides which candidates get a look."""
-        merged = [
-            merge_both_ways(detector, self.cache.load(image.path))
-            for image in with_progress(validation, "calibrating")
-        ]
+        load = self.cache.load
+        merged = two_at_a_time(
+            lambda image: merge_both_ways(detector, load(image.path)), validation, "calibrating"
+        )
         if validation:
             detector = replace(detector, settings=calibrated(detector, validation, merged))
-        found = [
-            detector.merged(self.cache.load(image.path))
-            for image in with_progress(training, "searching")
-        ] + [rescored for rescored, _ in merged]
+        found = two_at_a_time(
+            lambda image: detector.merged(load(image.path)), training, "searching"
+        )
+        found += [rescored for rescored, _ in merged]
         searched = [
             Searched.of(image, detector.calibrated(candidates), detector.settings.classes)
             for image, candidates in zip([*training, *validation], found, strict=True)
@@ -156,13 +159,13 @@ class SecondStageTraining:
     def _samples(
         self, encoder: Engine, training: Sequence[Searched], validation: Sequence[Searched]
     ) -> tuple[list[Sample], list[Sample]]:
-        sample = Sampler(encoder, self._cropping)
-        randoms = [np.random.default_rng([self.seed, number]) for number in range(len(training))]
-        both = zip_longest([*training, *validation], randoms)
-        samples = [
-            sample(searched, self.cache.load(searched.image.path), random)
-            for searched, random in with_progress(both, "cropping", len(training) + len(validation))
-        ]
+        sampler, both = Sampler(encoder, self._cropping), [*training, *validation]
+
+        def sample(number: int) -> Sample:
+            random = np.random.default_rng([self.seed, number]) if number < len(training) else None
+            return sampler(both[number], self.cache.load(both[number].image.path), random)
+
+        samples = two_at_a_time(sample, range(len(both)), "cropping")
         return samples[: len(training)], samples[len(training) :]
 
 

@@ -16,7 +16,7 @@ from mammo_retina.domain.boxes import Floats
 from mammo_retina.domain.exam import patients_of
 from mammo_retina.evaluation.bootstrap import numbered
 from mammo_retina.evaluation.calibration import class_thresholds
-from mammo_retina.evaluation.matching import HitRule, match
+from mammo_retina.evaluation.matching import HitRule, MatchedImage, match
 from mammo_retina.imaging.cache import PreparedCache, Store, fill_cache
 from mammo_retina.inference.keras_engine import KerasEngine
 from mammo_retina.inference.pipeline import Judgement
@@ -34,9 +34,8 @@ from mammo_retina.model_files.manifest import MANIFEST, describe, read_manifest,
 from mammo_retina.model_files.settings import DetectorSettings
 from mammo_retina.model_files.stored import BREAST, open_snapshot
 from mammo_retina.networks.whole_breast import build_head
-from mammo_retina.progress import with_progress
 from mammo_retina.training.breast_head import LabelledBreasts, adapted, combined
-from mammo_retina.training.engines import frozen_blocks, marks_pipeline
+from mammo_retina.training.engines import frozen_blocks, marks_pipeline, two_at_a_time
 from mammo_retina.training.remembered import Memory, remembered_evidence
 from mammo_retina.training.sources import (
     Labelled,
@@ -105,7 +104,11 @@ class HeadTraining:
 
         assert settings.whole_breast
         whole = replace(settings.whole_breast, density=_density(graded, surveyed[: len(graded)]))
-        settings = _with_threshold(settings, [*training, *validation], judged)
+        # A detector that has learnt the training images makes too few marks on them.
+        healthy = _healthy(validation, judged[len(training) :])
+        if len(healthy) < MIN_HEALTHY_IMAGES:
+            healthy += _healthy(training, judged[: len(training)])
+        settings = with_raised_thresholds(settings, healthy)
         fitted = replace(settings, whole_breast=whole, breast_head=head)
         counts = {"training": len(training), "validation": len(validation), "graded": len(graded)}
         described = describe(fitted, {**manifest.provenance, HEAD_DATA: counts})
@@ -136,12 +139,14 @@ class HeadTraining:
             engine, origin = frozen_blocks(weights, len(images), self.on_gpu)
             frozen = FrozenBlocks(engine, Memory(samples.cache.store, origin))
             samples = replace(samples, frozen=frozen)
-        head, surveyed = KerasEngine(build_head(weights)), []
-        for breast in with_progress(breasts, "surveying", unit="breast"):
+        head = KerasEngine(build_head(weights))
+
+        def survey(breast: Labelled) -> Surveyed:
             views = [samples.plain(case).inputs.astype(np.float32) for case in cases_of(breast)]
             logit = fmean(pooled_logit(head(tokens)[0]) for tokens in views)
-            surveyed.append(Surveyed(logit, np.mean([texture_of(t[:, 0]) for t in views], axis=0)))
-        return surveyed
+            return Surveyed(logit, np.mean([texture_of(t[:, 0]) for t in views], axis=0))
+
+        return two_at_a_time(survey, breasts, "surveying", "breast")
 
 
 def judged_by_marks(
@@ -151,14 +156,16 @@ def judged_by_marks(
     cache = PreparedCache(store, read_manifest(snapshot, DetectorSettings).settings.preparation)
     fill_cache(cache, images)
     pipeline, origin = marks_pipeline(snapshot, cache, images, on_gpu)
-    memory, judged = Memory(store, origin), []
-    for breast in with_progress(breasts, "judging", unit="breast"):
+    memory = Memory(store, origin)
+
+    def judge(breast: Labelled) -> Judgement:
         views = [
             (image.identity, remembered_evidence(memory, pipeline, cache.load(image.path)))
             for image in breast.images
         ]
-        judged.append(pipeline.judge(views, single_view=False))
-    return judged
+        return pipeline.judge(views, single_view=False)
+
+    return two_at_a_time(judge, breasts, "judging", "breast")
 
 
 def _grade(breast: Labelled) -> int:
@@ -171,21 +178,29 @@ def _density(breasts: Sequence[Labelled], surveyed: Sequence[Surveyed]) -> Linea
     return fit_density(np.array([each.texture for each in surveyed]), grades, patients)
 
 
-def _with_threshold(
-    settings: DetectorSettings, breasts: Sequence[Labelled], judged: Sequence[Judgement]
-) -> DetectorSettings:
-    """Set it on the label tables' breasts without cancer, if there are enough of them."""
-    healthy = [
+def _healthy(breasts: Sequence[Labelled], judged: Sequence[Judgement]) -> list[MatchedImage]:
+    """The label tables' images without cancer, with all their marks as false."""
+    return [
         match(replace(image, label_only=False), marks, HitRule())
         for breast, judgement in zip(breasts, judged, strict=True)
         for image, marks in zip(breast.images, judgement.marks, strict=True)
         if image.label_only and not label_of(breast)
     ]
+
+
+def with_raised_thresholds(
+    settings: DetectorSettings, healthy: Sequence[MatchedImage]
+) -> DetectorSettings:
+    """None is lowered, since the images that set it would then get too many marks."""
     if len(healthy) < MIN_HEALTHY_IMAGES:
         return settings
-    thresholds = class_thresholds(healthy, settings.classes, MARKS_PER_HEALTHY_IMAGE)
-    log.info("%d healthy images set the threshold to %.2f", len(healthy), min(thresholds.values()))
-    return settings.with_thresholds(thresholds)
+    needed = class_thresholds(healthy, settings.classes, MARKS_PER_HEALTHY_IMAGE)
+    raised = {
+        name: max(value, settings.class_thresholds.get(name, settings.threshold))
+        for name, value in needed.items()
+    }
+    log.info("after %d healthy images the threshold is %.2f", len(healthy), min(raised.values()))
+    return settings.with_thresholds(raised)
 
 
 def _first_of_marks(provenance: dict[str, Any]) -> BreastHead:

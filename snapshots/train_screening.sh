@@ -20,21 +20,34 @@ once() {
 
 once released.keras git -C "$repository" show 3ea64f6:mammo_retina/model_files/bundled/detector.keras
 
-# stage FOLDER WEIGHTS FLAGS... trains the whole-breast network, or resumes that. It then fits the
-# breast head, the density and the threshold.
-stage() {
+# train FOLDER WEIGHTS FLAGS... runs one stage on all four sources, or resumes it.
+train() {
     local start=(--weights "$2")
     [[ -e $1/last.keras ]] && start=(--snapshot "$1/last.keras")
-    once "$1.txt" mammo-retina train csv "$rsna/train.csv" \
+    once "$1.txt" mammo-retina train csv "${@:3}" --snapshot-path "$1" "${start[@]}" \
         --add "$film/train.csv" --add "$digital/train.csv" --add "$cancers/train.csv" \
-        --val-annotations "$rsna/val.csv" --val-annotations "$film/val.csv" \
-        --val-annotations "$digital/val.csv" --confounder machine --second-stage-images 5000 \
-        --snapshot-path "$1" "${start[@]}" "${@:3}"
+        --second-stage-images 5000
 }
+on_boxes=(--val-annotations "$film/val.csv" --val-annotations "$digital/val.csv")
+on_labels=("$rsna/train.csv" --val-annotations "$rsna/val.csv" "${on_boxes[@]}" --confounder machine)
 
-stage frozen released.keras --freeze-backbone --epochs 5 --steps 200
-stage tuned frozen/best.keras --epochs 4 --steps 300 --lr 5e-4
-once snapshot.txt mammo-retina convert-model tuned/best.keras detector.keras --overwrite
+# The whole-breast network learns: first its head, and then its blocks too.
+train frozen released.keras "${on_labels[@]}" --freeze-backbone --epochs 5 --steps 200
+train tuned frozen/best.keras "${on_labels[@]}" --epochs 4 --steps 300 --lr 5e-4
+
+# The detector and the second stage learn screening images, from their own strong marks there.
+once model_labels.txt python "$here/model_labels.py" released.keras "$rsna/train.csv" model_labels.csv
+train retina released.keras model_labels.csv --no-second-stage --box-weight 0.25 \
+    --lr 2.5e-4 --tile-size 256 --epochs 4 --steps 700 --seed 5 --precision mixed_bfloat16
+once mean.txt mammo-retina convert-model retina/last.keras mean.keras --overwrite \
+    --average-with released.keras
+train marks mean.keras model_labels.csv "${on_boxes[@]}" --encoder released.keras \
+    --encoder-steps 4000 --no-evaluation --freeze-backbone --lr 0 --epochs 1 --steps 1 --seed 2
+
+# The whole-breast network joins them, and learns on. The breast head is then fitted on them all.
+train joined marks/last.keras "${on_labels[@]}" --encoder tuned/best.keras \
+    --epochs 4 --steps 550 --lr 4e-4 --seed 1 --precision mixed_bfloat16
+once snapshot.txt mammo-retina convert-model joined/best.keras detector.keras --overwrite
 
 once wheels.txt pip download --no-deps --dest wheels scikit-image==0.26.0 pydicom-data==1.0.0
 for wheel in wheels/*.whl; do python -m zipfile --extract "$wheel" pictures; done

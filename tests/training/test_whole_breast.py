@@ -171,8 +171,9 @@ def test_what_cannot_be_trained_is_refused(tables, capsys, flags, message):
 @pytest.mark.slow
 @pytest.mark.parametrize("frozen", [True, False])
 def test_labels_alone_give_a_whole_model_that_finds_cancer_and_grades_density(tables, frozen):
-    tables |= {"freeze_backbone": frozen}
-    run = mr.train("train.csv", val_annotations="val.csv", epochs=1, steps=80, lr=1e-2, **tables)
+    # At the rate that suits a head alone, tuned blocks forget the texture that shows density.
+    tables |= {"freeze_backbone": frozen, "lr": 1e-2 if frozen else 2e-3}
+    run = mr.train("train.csv", val_annotations="val.csv", epochs=1, steps=80, **tables)
     assert run.history["val_auc"].max() > 0.9
     assert main(f"convert-model {run.best} model.onnx".split()) == 0
     write_labels("new", 12, 2)

@@ -26,7 +26,7 @@ from mammo_retina.model_files.settings import DetectorSettings
 from mammo_retina.training.sources import Labelled, breasts_in, label_of
 from mammo_retina.training.whole_breast.head import judged_by_marks
 
-# In RSNA's training images, strong marks are about three times as common with cancer as without.
+# In RSNA's training images, weaker marks are hardly more common with cancer than without.
 FAINT, STRONG = 0.2, 0.7
 # Marks with air around them are nipples, and those wider than this, as prepared, are whole glands.
 MAX_AIR, MAX_SIDE = 0.02, 110
@@ -48,9 +48,10 @@ def cancers_of(
     breast: Labelled, marks: Sequence[Sequence[Detection]], cache: PreparedCache
 ) -> list[Detection | None]:
     """In each view, the most suspicious mark that is strong, or whose match in another view is."""
+    pictures = [cache.load(image.path) for image in breast.images]
     likely = [
-        [mark for mark in view if could_be_a_mass(mark, cache.load(image.path))]
-        for image, view in zip(breast.images, marks, strict=True)
+        [mark for mark in view if could_be_a_mass(mark, picture)]
+        for picture, view in zip(pictures, marks, strict=True)
     ]
     matched = {m.match_id for view in likely for m in view if m.score >= STRONG and m.match_id}
     return [

@@ -128,13 +128,16 @@ class DetectorSettings:
         """For a run that changes the detector, after which all else must be fitted again."""
         return replace(self.without_breast(), second_stage=None)
 
+    def threshold_of(self, class_name: str) -> float:
+        return self.class_thresholds.get(class_name, self.threshold)
+
     def with_thresholds(self, by_class: Mapping[str, float]) -> "DetectorSettings":
         own = dict(by_class) if len(set(by_class.values())) > 1 else {}
         return replace(self, threshold=min(by_class.values()), class_thresholds=own)
 
     def with_classes(self, classes: tuple[str, ...]) -> "DetectorSettings":
         """For a run that starts from this model. A class that stays keeps its threshold."""
-        kept = {name: self.class_thresholds.get(name, self.threshold) for name in classes}
+        kept = {name: self.threshold_of(name) for name in classes}
         return replace(self, classes=classes).with_thresholds(kept)
 
     def uncalibrated(self) -> "DetectorSettings":

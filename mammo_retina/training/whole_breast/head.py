@@ -195,10 +195,7 @@ def with_raised_thresholds(
     if len(healthy) < MIN_HEALTHY_IMAGES:
         return settings
     needed = class_thresholds(healthy, settings.classes, MARKS_PER_HEALTHY_IMAGE)
-    raised = {
-        name: max(value, settings.class_thresholds.get(name, settings.threshold))
-        for name, value in needed.items()
-    }
+    raised = {name: max(value, settings.threshold_of(name)) for name, value in needed.items()}
     log.info("after %d healthy images the threshold is %.2f", len(healthy), min(raised.values()))
     return settings.with_thresholds(raised)
 

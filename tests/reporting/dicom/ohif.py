@@ -12,6 +12,7 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from pydicom import dcmread, uid
 from selenium import webdriver
 from selenium.common import StaleElementReferenceException
 from selenium.webdriver.common.action_chains import ActionChains
@@ -62,20 +63,29 @@ window.thrown = [];
 addEventListener('error', event => thrown.push(event.message));
 addEventListener('unhandledrejection', event => thrown.push(String(event.reason)));
 """
+LISTED_IMAGES = """return window.services?.displaySetService.getActiveDisplaySets()
+    .filter(listed => listed.Modality == 'MG').length"""
 
 
 class _Site(SimpleHTTPRequestHandler):
-    """OHIF's files, with our configuration, and Orthanc's DICOMweb under the same origin."""
+    """OHIF's files, with our configuration, and Orthanc's DICOMweb under the same origin.
 
-    def __init__(self, orthanc, *args, **kwargs):
-        self.orthanc = orthanc
+    OHIF asks for all series at once. If it hears of a segmentation before its image, it takes the
+    first image of that series instead, and never loads. So segmentations wait for `has_images`.
+    """
+
+    def __init__(self, orthanc, has_images, *args, **kwargs):
+        self.orthanc, self.has_images = orthanc, has_images
         super().__init__(*args, **kwargs)
 
     def do_GET(self):
         with suppress(ConnectionError):
             if self.path.startswith("/dicom-web"):
                 headers = {name: self.headers[name] for name in ("Accept", "Host")}
-                self._answer(*self.orthanc.fetch(self.path, headers=headers))
+                status, kind, content = self.orthanc.fetch(self.path, headers=headers)
+                if uid.SegmentationStorage.encode() in content:
+                    self.has_images.wait(120)
+                self._answer(status, kind, content)
             elif self.path == "/app-config.js":
                 script = f"window.config = {json.dumps(CONFIGURATION)};"
                 self._answer(200, "text/javascript", script.encode())
@@ -95,15 +105,20 @@ class _Site(SimpleHTTPRequestHandler):
 
 
 class Viewer:
-    def __init__(self, browser, orthanc, origin):
-        self.browser, self.orthanc, self._origin = browser, orthanc, origin
+    def __init__(self, browser, orthanc, has_images, origin):
+        self.browser, self.orthanc = browser, orthanc
+        self._has_images, self._origin = has_images, origin
         self.evaluate = browser.execute_script
 
     def open(self, study, files, description):
         """Store the files, open their study, and double-click the series with this description."""
         for file in files:
             self.orthanc("/instances", file.read_bytes())
+        images = sum(dcmread(file).Modality == "MG" for file in files)
+        self._has_images.clear()
         self.browser.get(f"{self._origin}/viewer?StudyInstanceUIDs={study}")
+        self.wait(lambda: self.evaluate(LISTED_IMAGES) == images)
+        self._has_images.set()
         self.wait(lambda: self.find("canvas.cornerstone-canvas"))
         self.show(description)
 
@@ -148,15 +163,18 @@ def running_viewer(folder):
     options.binary_location = chromium
     for flag in (*FLAGS, *(["--no-sandbox"] if os.geteuid() == 0 else [])):
         options.add_argument(flag)
+    has_images = threading.Event()
     with (
         running_orthanc(folder, Plugins=[str(PLUGIN)]) as orthanc,
-        ThreadingHTTPServer((LOOPBACK, 0), partial(_Site, orthanc, directory=site)) as server,
+        ThreadingHTTPServer(
+            (LOOPBACK, 0), partial(_Site, orthanc, has_images, directory=site)
+        ) as server,
         webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser,
     ):
         threading.Thread(target=server.serve_forever).start()
         try:
             script = {"source": BEFORE_EACH_PAGE}
             browser.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", script)
-            yield Viewer(browser, orthanc, f"http://{LOOPBACK}:{server.server_port}")
+            yield Viewer(browser, orthanc, has_images, f"http://{LOOPBACK}:{server.server_port}")
         finally:
             server.shutdown()
